@@ -1,0 +1,22 @@
+#!/bin/sh
+# Installs the programs that lint, e2e and dist run into .tools/, from conda-forge.
+set -eu
+cd "$(dirname "$0")/.."
+
+# ensure DIR PACKAGE... makes DIR hold exactly these packages.
+ensure() {
+	dir=$PWD/.tools/$1
+	shift
+	[ "$(cat "$dir/.packages" 2>/dev/null)" = "$*" ] && return
+	conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+		echo "the test and lint programs come from conda-forge: install micromamba, mamba or conda, then try again" >&2
+		exit 1
+	}
+	rm -rf "$dir"
+	"$conda" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$@" >/dev/null
+	echo "$*" >"$dir/.packages"
+}
+
+ensure main kubernetes-helm=4.2.0 kustomize=5.8.1 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd \
+	helmfile=1.5.2 golangci-lint=2.12.2 goreleaser=2.11.2 actionlint=1.7.12
+ensure helm3 kubernetes-helm=3.19.0

@@ -1,0 +1,42 @@
+package refs
+
+import "fmt"
+
+// Unstructured is a Value over decoded JSON, such as an object from the API server.
+type Unstructured struct{ value any }
+
+// Object wraps the content of an unstructured object.
+func Object(content map[string]any) Unstructured { return Unstructured{content} }
+
+// Get implements Value.
+func (u Unstructured) Get(keys ...string) Unstructured {
+	for _, key := range keys {
+		fields, _ := u.value.(map[string]any)
+		u = Unstructured{fields[key]}
+	}
+	return u
+}
+
+// Items implements Value.
+func (u Unstructured) Items() []Unstructured {
+	list, _ := u.value.([]any)
+	var items []Unstructured
+	for _, item := range list {
+		items = append(items, Unstructured{item})
+	}
+	return items
+}
+
+// Text implements Value.
+func (u Unstructured) Text() string {
+	switch value := u.value.(type) {
+	case string:
+		return value
+	case bool, int64, float64:
+		return fmt.Sprint(value)
+	}
+	return ""
+}
+
+// Exists implements Value.
+func (u Unstructured) Exists() bool { return u.value != nil }
