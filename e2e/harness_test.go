@@ -1,0 +1,99 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+// Every other test trusts the stand-in for the kubelet to be strict.
+func TestHarnessKubeletIsStrict(t *testing.T) {
+	t.Parallel()
+	c := harness.SharedCluster(t)
+	ns := c.Namespace(t)
+	const pod = `
+    spec:
+      containers:
+        - name: app
+          image: app
+          env: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: db, key: password}}}]`
+	workloads := []string{"Deployment", "StatefulSet", "DaemonSet"}
+	manifests := "apiVersion: batch/v1\nkind: Job\nmetadata: {name: once}\nspec:\n  template:" + pod + "\n      restartPolicy: Never\n"
+	for _, kind := range workloads {
+		manifests += fmt.Sprintf(`---
+apiVersion: apps/v1
+kind: %[1]s
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: %[1]s}}
+  template:
+    metadata: {labels: {app: %[1]s}}%[2]s
+`, kind, pod)
+	}
+	c.Apply(t, ns, manifests)
+	for _, step := range []struct{ waitingFor, then string }{
+		{`secrets "db" not found`, "{user: app}"},
+		{`"db" has no key "password"`, "{password: hunter2}"},
+	} {
+		harness.Eventually(t, func() error {
+			messages := c.Kubectl(t, ns, "get", "pods", "-o", "jsonpath={..waiting.message}")
+			if strings.Count(messages, step.waitingFor) != 4 {
+				return fmt.Errorf("the pods wait for %q, want four times %q", messages, step.waitingFor)
+			}
+			return nil
+		})
+		c.Apply(t, ns, "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: "+step.then)
+	}
+	for _, kind := range workloads {
+		c.AwaitRollout(t, ns, kind+"/web")
+	}
+	c.Kubectl(t, ns, "wait", "--for=condition=Complete", "--timeout=2m", "job/once")
+	old := c.Kubelet.Running(t, ns, "app=Deployment")[0]
+	if got := old.Env["PASSWORD"]; got != "hunter2" {
+		t.Errorf("the pod started with %q, want hunter2", got)
+	}
+
+	resume := c.Kubelet.Stall(ns)
+	c.Kubectl(t, ns, "rollout", "restart", "deployment/web")
+	harness.Consistently(t, time.Second, func() error {
+		if starts := len(c.Kubelet.Starts(ns)); starts != 4 {
+			return fmt.Errorf("%d pods have started, want 4", starts)
+		}
+		return nil
+	})
+	resume()
+	c.AwaitRollout(t, ns, "deployment/web")
+
+	c.Kubectl(t, ns, "delete", "secret", "db")
+	if _, err := c.Kubelet.Restart(t, ns, "web-0"); err == nil {
+		t.Error("a pod restarted without its Secret")
+	}
+}
+
+func TestHarnessCertManagerRenews(t *testing.T) {
+	t.Parallel()
+	c := harness.SharedCluster(t)
+	c.CertManager(t)
+	ns := c.Namespace(t)
+	c.Apply(t, ns, `
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata: {name: self}
+spec: {selfSigned: {}}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata: {name: web}
+spec: {secretName: web, dnsNames: [web], issuerRef: {name: self}, privateKey: {algorithm: ECDSA}}
+`)
+	certificate := func() string { return c.Kubectl(t, ns, "get", "secret", "web", "-o", `jsonpath={.data.tls\.crt}`) }
+	c.AwaitCertificate(t, ns, "web")
+	first := certificate()
+	c.Renew(t, ns, "web")
+	if first == "" || certificate() == first {
+		t.Error("the certificate did not change")
+	}
+}

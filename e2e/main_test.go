@@ -1,0 +1,12 @@
+// Package e2e tests keyturn's programs against real hosts and a real control
+// plane. The tests share one cluster, which starts when the first asks for it.
+package e2e
+
+import (
+	"os"
+	"testing"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
