@@ -1,0 +1,3 @@
+apiVersion: keyturn.dev/v1
+kind: Config
+retain: [argocd]

@@ -1,0 +1,3 @@
+image: nginx:1.28
+replicas: 1
+password: ""
