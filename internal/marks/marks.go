@@ -15,7 +15,7 @@ const (
 	Source = "keyturn.dev/source"
 	// Consumers, on a copy, lists the readers that the cluster side does not scan.
 	Consumers = "keyturn.dev/consumers"
-	// PublishCA, on a TLS Secret, names the Secret that gets its ca.crt alone.
+	// PublishCA, an annotation on a TLS Secret, names the Secret that gets its ca.crt alone.
 	PublishCA = "keyturn.dev/publish-ca"
 )
 

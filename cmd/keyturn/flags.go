@@ -1,0 +1,130 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"keyturn.dev/keyturn/internal/config"
+	"keyturn.dev/keyturn/internal/host"
+	"keyturn.dev/keyturn/render"
+)
+
+// filterFlags are the flags of the filter, which explain and diff share.
+type filterFlags struct {
+	config                  render.Config
+	configMaps, tls         bool
+	configFile, hashKeyFile string
+	issuer, maxInput        string
+	settings                []string
+	strict, quiet           bool
+}
+
+func (f *filterFlags) register(cmd *cobra.Command) {
+	flags := cmd.PersistentFlags()
+	flags.StringVar(&f.configFile, "config", "", "read a Config from `FILE`; flags win over it")
+	flags.StringVarP(&f.config.Namespace, "namespace", "n", "", "the `NAMESPACE` of objects that state none; never written to them")
+	flags.StringVar(&f.config.Release, "release", "", "the `NAME` of the chain (default: the app.kubernetes.io/instance label)")
+	flags.BoolVar(&f.configMaps, "configmaps", false, "pin ConfigMaps too")
+	flags.StringSliceVar(&f.config.Retain, "retain", nil, "`HOSTS` that must not prune old copies: argocd, flux, helm or none\n(default: argocd,flux, and helm as the Helm 4 plugin)")
+	flags.StringSliceVar(&f.config.Include, "include", nil, "handle only names that match `GLOB`; repeatable")
+	flags.StringSliceVar(&f.config.Exclude, "exclude", nil, "leave names that match `GLOB` alone; repeatable")
+	flags.StringVar(&f.hashKeyFile, "hash-key-file", "", "key every hash with the content of `FILE` (default: $"+host.HashKeyVariable+")")
+	flags.BoolVar(&f.tls, "tls", false, "add a cert-manager chain")
+	flags.StringVar(&f.issuer, "tls-issuer", "", "issue leaves from `Kind[.group]/name`, and add no CA")
+	flags.StringArrayVar(&f.settings, "tls-setting", nil, "fold `KEY=VALUE` into the TLS hash; repeatable")
+	flags.StringVar(&f.maxInput, "max-input", "256MiB", "refuse more input than `SIZE`")
+	flags.BoolVar(&f.strict, "strict", false, "make warnings errors")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "hide warnings")
+	completeWith(cmd, "retain", config.RetainArgoCD, config.RetainFlux, config.RetainHelm, config.RetainNone)
+}
+
+func completeWith(cmd *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func (f *filterFlags) options(cmd *cobra.Command) (render.Options, error) {
+	opts := render.Options{Strict: f.strict}
+	fromFlags, err := f.flagConfig(cmd)
+	if err != nil {
+		return opts, err
+	}
+	if opts.MaxInput, err = parseSize(f.maxInput); err != nil {
+		return opts, err
+	}
+	fromFile, err := f.fileConfig(cmd, opts.MaxInput)
+	if err != nil {
+		return opts, err
+	}
+	opts.Config = config.Layer(fromFile, fromFlags)
+	if host.IsHelmPlugin() && opts.Config.Retain == nil {
+		if warning := host.HelmRollbackBug(); warning != "" {
+			f.warn(cmd, warning)
+		} else {
+			opts.Defaults.Retain = append(config.Defaults().Retain, config.RetainHelm)
+		}
+	}
+	opts.HashKey, err = host.HashKey(f.hashKeyFile)
+	return opts, err
+}
+
+func (f *filterFlags) fileConfig(cmd *cobra.Command, limit int64) (render.Config, error) {
+	if f.configFile == "" {
+		return render.Config{}, nil
+	}
+	inputs, err := host.ReadInputs([]string{f.configFile}, cmd.InOrStdin(), limit)
+	if err != nil {
+		return render.Config{}, fmt.Errorf("--config: %w", err)
+	}
+	if len(inputs) > 1 {
+		return render.Config{}, usagef("--config: %s is a directory; name one file", f.configFile)
+	}
+	return render.ParseConfig(inputs[0])
+}
+
+func (f *filterFlags) flagConfig(cmd *cobra.Command) (render.Config, error) {
+	c := f.config
+	if cmd.Flags().Changed("configmaps") {
+		c.ConfigMaps = &f.configMaps
+	}
+	if cmd.Flags().Changed("tls") {
+		c.TLS.Enabled = &f.tls
+	}
+	if f.issuer != "" {
+		groupKind, name, _ := strings.Cut(f.issuer, "/")
+		kind, group, _ := strings.Cut(groupKind, ".")
+		if kind == "" || name == "" {
+			return c, usagef("--tls-issuer: %q is not Kind[.group]/name; write it as in ClusterIssuer/vault", f.issuer)
+		}
+		c.TLS.IssuerRef = &render.IssuerRef{Name: name, Kind: kind, Group: group}
+	}
+	c.TLS.Settings = map[string]string{}
+	for _, setting := range f.settings {
+		key, value, found := strings.Cut(setting, "=")
+		if !found || key == "" {
+			return c, usagef("--tls-setting: %q is not KEY=VALUE; write it as in authClients=yes", setting)
+		}
+		c.TLS.Settings[key] = value
+	}
+	if bad, found := errors.AsType[*config.FieldError](config.Validate(c)); found {
+		// Each flag is named after its field, and the issuer is the only one under tls to check.
+		flag, _, _ := strings.Cut(bad.Path, "[")
+		if strings.HasPrefix(flag, "tls.") {
+			flag = "tls-issuer"
+		}
+		return c, usagef("--%s: %s", flag, bad.Problem)
+	}
+	return c, nil
+}
+
+// parseSize reads a number of bytes, bare or with a unit: 512Mi, 512MiB, 1GB.
+func parseSize(text string) (int64, error) {
+	size, err := resource.ParseQuantity(strings.TrimSuffix(strings.Replace(text, "KB", "k", 1), "B"))
+	if bytes, isWhole := size.AsInt64(); err == nil && isWhole && bytes > 0 {
+		return bytes, nil
+	}
+	return 0, usagef("--max-input: %q is not a size; write a whole number of bytes, or one such as 512MiB", text)
+}

@@ -1,0 +1,150 @@
+package stream
+
+import (
+	"fmt"
+	"regexp"
+	"sort"
+	"strconv"
+	"strings"
+)
+
+// Place says where something stands in the input. Any part may be unknown.
+type Place struct {
+	File       string
+	Document   int
+	Source     string
+	Kind, Name string
+	Line       int
+}
+
+// String gives `app.yaml, document 7 (redis/templates/secret.yaml), Secret "db", line 12`.
+func (p Place) String() string {
+	var parts []string
+	if p.File != "" {
+		parts = append(parts, Printable(p.File))
+	}
+	if p.Document > 0 {
+		document := fmt.Sprintf("document %d", p.Document)
+		if p.Source != "" {
+			document += " (" + Printable(p.Source) + ")"
+		}
+		parts = append(parts, document)
+	}
+	if p.Kind != "" && p.Name != "" {
+		parts = append(parts, fmt.Sprintf("%s %q", Printable(p.Kind), p.Name))
+	} else if p.Kind != "" {
+		parts = append(parts, Printable(p.Kind))
+	}
+	if p.Line > 0 {
+		parts = append(parts, fmt.Sprintf("line %d", p.Line))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Printable escapes line breaks and control characters, so that text from the
+// input stays on one line and cannot drive a terminal.
+func Printable(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return text
+	}
+	escaped := strconv.Quote(text)
+	return escaped[1 : len(escaped)-1]
+}
+
+// Error is a problem with the input. It never holds a Secret's value.
+type Error struct {
+	Place
+	Problem string
+}
+
+func (e *Error) Error() string {
+	if place := e.String(); place != "" {
+		return place + ": " + e.Problem
+	}
+	return e.Problem
+}
+
+func (d *document) place(offset int) Place {
+	if d.lineStarts == nil {
+		for at := 0; at < len(d.body); at = lineEnd(d.body, at) {
+			d.lineStarts = append(d.lineStarts, at)
+		}
+	}
+	line := d.line + max(sort.SearchInts(d.lineStarts, offset+1)-1, 0)
+	return Place{File: d.file, Document: d.number, Source: d.source(), Line: line}
+}
+
+var (
+	kindLine = regexp.MustCompile(`(?m)^kind: *["']?(\w+)["']?\s*$`)
+	nameLine = regexp.MustCompile(`(?m)^metadata:\s*\n(?: .*\n)*? {1,4}name: *["']?([\w.-]+)["']?\s*$`)
+)
+
+// errorAt reports on a document that did not parse, so it guesses the kind and
+// the name from the text.
+func (d *document) errorAt(offset int, problem string) error {
+	place := d.place(offset)
+	opening := d.body[:min(len(d.body), searchedBytes)]
+	if kind := kindLine.FindStringSubmatch(opening); kind != nil {
+		place.Kind = kind[1]
+	}
+	if name := nameLine.FindStringSubmatch(opening); name != nil {
+		place.Name = name[1]
+	}
+	return &Error{place, problem}
+}
+
+// searchedBytes bounds the work of describing a broken document.
+const searchedBytes = 1 << 20
+
+var parserMessage = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+// advice maps a part of the parser's message to the way out.
+var advice = []struct{ part, wayOut string }{
+	{"tab character", "indent with spaces"},
+	{"cannot start any token", "indent with spaces, and quote a value that starts with @, ` or %"},
+	{"UTF-8", "save the file as UTF-8"},
+	{"Unicode", "save the file as UTF-8"},
+	{"control characters", "save the file as UTF-8, and put binary values in base64"},
+	{"end of stream", "close the quote"},
+	{"escape", "double the backslash, or use single quotes"},
+	{"hexdecimal", "double the backslash, or use single quotes"},
+	{"expected ','", "close the bracket, or add the missing comma"},
+	{"document", "put a line with only --- between documents"},
+	{"alias", "define the anchor earlier in this document, or quote a value that starts with *"},
+	{"mapping values", `check the indentation, and quote a value that holds ": "`},
+	{"", "check the indentation and the quoting there"},
+}
+
+func syntaxFault(text string, err error) *fault {
+	match := parserMessage.FindStringSubmatch(err.Error())
+	message := match[2]
+	var ends []int
+	for at := 0; at < len(text); {
+		at = lineEnd(text, at)
+		ends = append(ends, at)
+	}
+	// The parser names the line where the enclosing block starts, or none. The
+	// shortest run of lines that fails the same way ends on the line at fault.
+	line, _ := strconv.Atoi(match[1])
+	if len(text) <= searchedBytes {
+		line = 1 + sort.Search(len(ends), func(i int) bool {
+			_, shorter := decodeYAML(text[:ends[i]])
+			return shorter != nil && shorter.Error() == err.Error()
+		})
+	}
+	f := &fault{offset: ends[min(max(line, 1), len(ends))-1] - 1}
+	if strings.Contains(message, "max depth") {
+		f.problem = tooDeep
+		return f
+	}
+	if strings.Contains(message, "anchor") { // the only message that quotes the input
+		message = "an alias has no anchor"
+	}
+	for _, a := range advice {
+		if strings.Contains(message, a.part) {
+			f.problem = fmt.Sprintf("bad YAML: %s; %s", message, a.wayOut)
+			break
+		}
+	}
+	return f
+}

@@ -1,0 +1,229 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+)
+
+// fault is a problem at an offset of a document's text. It never quotes the text.
+type fault struct {
+	offset  int
+	problem string
+}
+
+var errSecondDocument = errors.New("a second document starts without a --- line of its own")
+
+func decodeYAML(text string) (*yaml.Node, error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var document, second yaml.Node
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return &yaml.Node{Content: []*yaml.Node{{Kind: yaml.ScalarNode}}}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	switch err := decoder.Decode(&second); {
+	case err == nil:
+		return nil, errSecondDocument
+	case !errors.Is(err, io.EOF):
+		return nil, err
+	}
+	return &document, nil
+}
+
+func parseYAML(text string, keepComments bool) (*Node, *fault) {
+	document, err := decodeYAML(text)
+	if err != nil {
+		return nil, syntaxFault(text, err)
+	}
+	c := converter{
+		cursor:       cursor{text: text},
+		keepComments: keepComments,
+		aliasLimit:   min(max(aliasFactor*len(text), leastAliasBytes), mostAliasBytes),
+	}
+	root := &Node{}
+	c.convert(root, document.Content[0], 1)
+	if keepComments && root.rare != nil {
+		root.rare.headComment = strings.TrimSpace(document.HeadComment + "\n" + root.rare.headComment)
+		root.rare.footComment = strings.TrimSpace(root.rare.footComment + "\n" + document.FootComment)
+	}
+	return root, c.fault
+}
+
+// converter turns the parser's tree into Nodes, and enforces the limits.
+type converter struct {
+	cursor
+	keepComments           bool
+	anchors                map[*yaml.Node]anchor
+	aliasBytes, aliasLimit int
+	fault                  *fault
+}
+
+// measure is the size of a value with its aliases expanded.
+type measure struct{ bytes, depth int }
+
+type anchor struct {
+	node *Node
+	measure
+}
+
+func (c *converter) fail(n *Node, problem string) {
+	if c.fault == nil {
+		c.fault = &fault{n.start, problem}
+	}
+}
+
+func (c *converter) convert(n *Node, from *yaml.Node, depth int) measure {
+	n.start = c.seek(from.Line-1, from.Column-1)
+	if depth > maxDepth {
+		c.fail(n, tooDeep)
+	}
+	if c.fault != nil {
+		return measure{}
+	}
+	if from.Kind == yaml.AliasNode {
+		return c.expand(n, from, depth)
+	}
+	n.style = styleOf(from)
+	if tagged := from.Style&yaml.TaggedStyle != 0; tagged || c.keepComments {
+		n.rare = &rare{headComment: from.HeadComment, lineComment: from.LineComment, footComment: from.FootComment}
+		if tagged {
+			n.rare.tag = from.Tag
+		}
+	}
+	size := measure{nodeWeight + len(from.Value), 1}
+	if len(from.Content) > 0 {
+		n.children = make([]Node, len(from.Content))
+	}
+	for i, child := range from.Content {
+		m := c.convert(&n.children[i], child, depth+1)
+		size = measure{size.bytes + m.bytes, max(size.depth, m.depth+1)}
+	}
+	switch from.Kind {
+	case yaml.MappingNode:
+		n.kind = mappingNode
+		c.resolveKeys(n)
+	case yaml.SequenceNode:
+		n.kind = listNode
+	default:
+		n.text = from.Value
+		n.null = from.Tag == yaml.NodeTagNull || (n.text == "" && n.style == bare && n.tag() == "")
+	}
+	if from.Anchor != "" {
+		if c.anchors == nil {
+			c.anchors = map[*yaml.Node]anchor{}
+		}
+		c.anchors[from] = anchor{n, size}
+	}
+	return size
+}
+
+func (c *converter) expand(n *Node, from *yaml.Node, depth int) measure {
+	target, complete := c.anchors[from.Alias]
+	c.aliasBytes += target.bytes
+	switch {
+	case !complete:
+		c.fail(n, "an alias stands inside its own anchor, so it expands without limit; write the value out")
+	case c.aliasBytes > c.aliasLimit:
+		c.fail(n, fmt.Sprintf("aliases expand past this document's limit of %d KiB; write the values out", c.aliasLimit>>10))
+	case depth-1+target.depth > maxDepth:
+		c.fail(n, tooDeep)
+	default:
+		start := n.start
+		*n = *target.node
+		n.start, n.alias = start, true
+	}
+	return target.measure
+}
+
+// resolveKeys applies merge keys and drops duplicates. Kubernetes takes entries
+// in the order written, so a merge overrides the keys above it.
+func (c *converter) resolveKeys(n *Node) {
+	merges := false
+	for key := range n.entries() {
+		if key.kind != scalarNode {
+			c.fail(key, "a key is a list or a mapping; if this is a {{ template }}, render it first")
+		}
+		merges = merges || isMergeKey(key)
+	}
+	entries := n.children
+	if merges {
+		entries = nil
+		for key, value := range n.entries() {
+			if !isMergeKey(key) {
+				entries = append(entries, *key, *value)
+				continue
+			}
+			sources := []Node{*value}
+			if value.kind == listNode && !value.alias {
+				sources = value.children
+			}
+			for i := len(sources) - 1; i >= 0; i-- { // the first source wins
+				if sources[i].kind != mappingNode {
+					c.fail(key, "<< is given something that is not a mapping; give it an alias of one, or a list of those")
+					return
+				}
+				entries = append(entries, sources[i].children...)
+			}
+		}
+	}
+	if entries = lastWins(entries); merges || len(entries) < len(n.children) {
+		if n.rare == nil {
+			n.rare = &rare{}
+		}
+		n.rare.written, n.children = n.children, entries
+	}
+}
+
+func isMergeKey(key *Node) bool {
+	return key.text == "<<" && !key.alias && (key.tag() == yaml.MergeTag || (key.style == bare && key.tag() == ""))
+}
+
+// libraryStyles gives the parser's name for each style.
+var libraryStyles = [...]yaml.Style{
+	flow:    yaml.FlowStyle,
+	single:  yaml.SingleQuotedStyle,
+	double:  yaml.DoubleQuotedStyle,
+	literal: yaml.LiteralStyle,
+	folded:  yaml.FoldedStyle,
+	auto:    0,
+	quoted:  yaml.DoubleQuotedStyle,
+}
+
+func styleOf(n *yaml.Node) style {
+	for s := flow; s <= folded; s++ {
+		if n.Style&libraryStyles[s] != 0 {
+			return s
+		}
+	}
+	return bare
+}
+
+// cursor turns the parser's lines and columns, which count characters, into
+// offsets. It only moves forward, so a whole document costs one pass.
+type cursor struct {
+	text                 string
+	offset, line, column int
+}
+
+func (c *cursor) seek(line, column int) int {
+	for c.offset < len(c.text) && (c.line < line || (c.line == line && c.column < column)) {
+		r, size := rune(c.text[c.offset]), 1
+		if r >= utf8.RuneSelf {
+			r, size = utf8.DecodeRuneInString(c.text[c.offset:])
+		}
+		c.offset += size
+		c.column++
+		switch r {
+		case '\r', '\n', '\u0085', '\u2028', '\u2029':
+			if r != '\r' || !strings.HasPrefix(c.text[c.offset:], "\n") {
+				c.line, c.column = c.line+1, 0
+			}
+		}
+	}
+	return c.offset
+}

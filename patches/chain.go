@@ -1,0 +1,12 @@
+package patches
+
+import "keyturn.dev/keyturn/internal/plan"
+
+// addChain puts the cert-manager objects last. Helm applies in stream order, and
+// the stream may hold their namespace.
+func addChain(p *plan.Plan) error {
+	for _, o := range p.Chain.Objects {
+		p.Stream.Append(o.Node(), p.Chain.Source)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package render is keyturn's filter as a library. It points workloads at
+// immutable, content-named copies of their Secrets, stamps a TLS hash on pod
+// templates, and can add a cert-manager chain.
+//
+// [Run] filters bytes, [PostRenderer] plugs into the Helm SDK, and [Filter] into a
+// kyaml pipeline. None of them reads the environment, the network or a cluster.
+package render
+
+import (
+	"cmp"
+	"fmt"
+
+	"keyturn.dev/keyturn/internal/config"
+	"keyturn.dev/keyturn/internal/plan"
+	"keyturn.dev/keyturn/internal/stream"
+	"keyturn.dev/keyturn/patches"
+)
+
+// Input holds manifests in Data, in any form that kubectl apply -f takes. Its
+// Name, such as a file's, is used in messages and may be empty.
+type Input = stream.Input
+
+// Options says how to filter. The zero value gives the defaults.
+type Options struct {
+	// Config wins over a Config document in the stream.
+	Config Config
+	// Defaults is what the host knows, such as the release and the namespace. It
+	// loses to Config and to a Config document.
+	Defaults Config
+	// HashKey, if not empty, makes every hash an HMAC, so that a copy's name
+	// cannot be used to test guesses at its content.
+	HashKey []byte
+	// MaxInput limits the size of the inputs, in bytes. 0 means 256 MiB.
+	MaxInput int64
+	// Strict makes a warning an error.
+	Strict bool
+	// Rerender is a second render of the same source. A Secret that differs in it
+	// is left alone, with the reason "unstable".
+	Rerender []Input
+}
+
+// Run filters the inputs as one stream. Documents that it does not touch come out
+// byte for byte, and the same input always gives the same output.
+//
+// With an error it returns nothing else. Neither an error nor the report ever
+// holds a Secret's value.
+func Run(opts Options, inputs ...Input) ([]byte, *Report, error) {
+	if err := cmp.Or(config.Validate(opts.Config), config.Validate(opts.Defaults)); err != nil {
+		return nil, nil, fmt.Errorf("in the Config, %w", err)
+	}
+	s, err := read(inputs, opts.MaxInput)
+	if err != nil {
+		return nil, nil, err
+	}
+	planning := plan.Options{Config: opts.Config, Defaults: opts.Defaults, HashKey: opts.HashKey}
+	if opts.Rerender != nil {
+		if planning.Rerender, err = read(opts.Rerender, opts.MaxInput); err != nil {
+			return nil, nil, err
+		}
+	}
+	p, err := plan.Make(s, planning)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := plan.Strictly(p.Warnings); err != nil && opts.Strict {
+		return nil, nil, err
+	}
+	if err := patches.Apply(p); err != nil {
+		return nil, nil, err
+	}
+	output, err := s.Bytes()
+	if err != nil {
+		return nil, nil, err
+	}
+	return output, newReport(p), nil
+}
+
+func read(inputs []Input, limit int64) (*stream.Stream, error) {
+	limit = cmp.Or(limit, stream.DefaultMaxInput)
+	left := limit
+	for _, in := range inputs {
+		if left -= int64(len(in.Data)); left < 0 {
+			return nil, stream.TooLarge(limit)
+		}
+	}
+	return stream.Read(inputs...)
+}
