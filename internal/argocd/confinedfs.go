@@ -1,0 +1,74 @@
+package argocd
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+)
+
+// confinedFS is the disk as kustomize sees it: the repository and nothing else.
+// A build finds directories with CleanedAbs and reads files with ReadFile.
+type confinedFS struct {
+	// FileSystem is empty, so that a method which is not confined here reaches nothing.
+	filesys.FileSystem
+	repo repository
+
+	// refusal is why the first path was refused.
+	refusal error
+	// names are known to be paths, so an error can show them.
+	names []string
+}
+
+func newConfinedFS(repo repository) *confinedFS {
+	return &confinedFS{FileSystem: filesys.MakeFsInMemory(), repo: repo}
+}
+
+func (c *confinedFS) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
+	resolved, err := c.repo.resolve(path)
+	if c.note(path, err); err != nil {
+		return "", "", err
+	}
+	return filesys.MakeFsOnDisk().CleanedAbs(resolved)
+}
+
+func (c *confinedFS) ReadFile(path string) ([]byte, error) {
+	data, err := c.repo.readFile(path)
+	c.note(path, err)
+	var k types.Kustomization
+	if slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) && yaml.Unmarshal(data, &k) == nil {
+		for _, entry := range slices.Concat(k.Resources, k.Components) {
+			// With a space it may be an inline manifest, and with an @ or ? a URL that has a token.
+			if !strings.ContainsAny(entry, " \n@?") {
+				c.names = append(c.names, entry, c.repo.name(filepath.Join(filepath.Dir(path), entry)))
+			}
+		}
+	}
+	return data, err
+}
+
+// RemoveAll is called for one thing: to clean up after a remote base. Either
+// there was no git program to clone it, or the clone was outside and so refused.
+func (c *confinedFS) RemoveAll(clone string) error {
+	c.refusal = errGitBase
+	if !strings.HasPrefix(filepath.Base(clone), "kustomize-") {
+		return nil // Its placeholder for a clone that never began.
+	}
+	return os.RemoveAll(clone)
+}
+
+func (c *confinedFS) note(path string, err error) {
+	if _, outside := errors.AsType[outsideError](err); outside && c.refusal == nil {
+		c.refusal = err
+	}
+	// What is missing may be no path at all, but a literal listed under files.
+	if err == nil || slices.Contains([]string{".yaml", ".yml", ".json", ".env"}, filepath.Ext(path)) {
+		c.names = append(c.names, c.repo.name(path), filepath.Base(path))
+	}
+}

@@ -1,0 +1,124 @@
+package argocd
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// repository confines reads to a checkout. Beside it in the sidecar are other
+// projects' checkouts, the hash key and chart repositories' credentials.
+type repository struct {
+	// root is absolute, and has no symlinks in it.
+	root string
+}
+
+// outsideError is the refusal of a path that leaves the repository.
+type outsideError struct{ path string }
+
+func (e outsideError) Error() string {
+	return fmt.Sprintf("%s leads outside the repository; commit what it points to, and use a path inside", e.path)
+}
+
+// name is how a message refers to path: the root itself is a temporary directory.
+func (r repository) name(path string) string {
+	if rel, err := filepath.Rel(r.root, path); err == nil {
+		return filepath.ToSlash(rel)
+	}
+	return path
+}
+
+// trimRoot shortens the paths in a library's message as name does.
+func (r repository) trimRoot(message string) string {
+	return strings.NewReplacer(r.root+string(filepath.Separator), "", r.root, ".").Replace(message)
+}
+
+func (r repository) contains(path string) bool {
+	rel, err := filepath.Rel(r.root, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// resolve follows the symlinks in an absolute path, and refuses one that ends outside.
+func (r repository) resolve(path string) (string, error) {
+	// Checked before the disk is, so that errors do not tell what exists outside.
+	if !r.contains(path) {
+		return "", outsideError{r.name(path)}
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", r.pathError(path, err)
+	}
+	if !r.contains(resolved) {
+		return "", outsideError{r.name(path)}
+	}
+	return resolved, nil
+}
+
+func (r repository) readFile(path string) ([]byte, error) {
+	resolved, err := r.resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(resolved)
+	if err != nil {
+		return nil, r.pathError(path, err)
+	}
+	return data, nil
+}
+
+// pathError restates err for the path as the user wrote it.
+func (r repository) pathError(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", r.name(path), err)
+}
+
+// checkTree refuses a directory from which any symlink leads outside, at any
+// depth and through other symlinks. Helm's loader follows them all.
+func (r repository) checkTree(dir string) error {
+	seen := map[string]bool{}
+	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
+		resolved, err := r.resolve(queue[0])
+		if errors.Is(err, fs.ErrNotExist) && queue[0] != dir {
+			continue // A dangling link gives Helm nothing to read.
+		}
+		if err != nil {
+			return err
+		}
+		if seen[resolved] {
+			continue
+		}
+		seen[resolved] = true
+		err = filepath.WalkDir(resolved, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil {
+				return r.pathError(path, err)
+			}
+			if entry.Type()&fs.ModeSymlink != 0 {
+				queue = append(queue, path)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func realPath(path string) (string, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(abs)
+}
+
+// exists counts a dangling symlink too, so that it is reported rather than passed over.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
