@@ -1,0 +1,93 @@
+// keyturn-controller runs keyturn's cluster side continuously.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"keyturn.dev/keyturn/internal/cluster/controller"
+	"keyturn.dev/keyturn/internal/cluster/flags"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	o := controller.DefaultOptions()
+	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
+	var level, format string
+	cmd := &cobra.Command{
+		Use:   "keyturn-controller",
+		Short: "Roll pods when a followed Secret changes, and collect old copies",
+		Long: `Rolls each workload when something in its keyturn.dev/follow changes, publishes CAs, and deletes
+the copies that nothing uses. 'kubectl keyturn' does the same once.
+
+Exit status: 0 stopped, 1 failed, 2 bad usage.`,
+		Example: `  # See what it would do, from outside the cluster.
+  keyturn-controller --dry-run --log-format text
+
+  # Serve two namespaces, and guard the copies that pods are using.
+  keyturn-controller --namespaces apps,jobs --protect --leader-elect`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			log, err := newLogger(level, format)
+			if err := errors.Join(err, o.Validate()); err != nil {
+				return flags.Usage(err)
+			}
+			loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+			config, err := loader.ClientConfig()
+			if clientcmd.IsEmptyConfig(err) {
+				return errors.New("no cluster is configured; give --kubeconfig, set KUBECONFIG, or run in a pod")
+			}
+			if err == nil && o.LeaseNamespace == "" {
+				o.LeaseNamespace, _, err = loader.Namespace()
+			}
+			if err != nil {
+				return err
+			}
+			return controller.Run(cmd.Context(), config, o, log)
+		},
+	}
+	set := cmd.Flags()
+	set.SortFlags = false
+	set.StringSliceVar(&o.Namespaces, "namespaces", nil, "the namespaces to serve (default all)")
+	set.BoolVar(&o.DryRun, "dry-run", false, "log what would be done, and write nothing but the leader's Lease")
+	set.DurationVar(&o.Debounce, "debounce", o.Debounce, "how long a change must rest before it is rolled")
+	flags.Roll(set, &o.Roll, &o.Limits)
+	set.BoolVar(&o.Collect, "gc", o.Collect, "delete the copies that nothing uses")
+	flags.GC(set, &o.GC)
+	set.DurationVar(&o.Grace, "grace", o.Grace, "how long a copy must be seen unused before it is deleted")
+	set.BoolVar(&o.Protect, "protect", false, "hold a finalizer on the copies that pods are using")
+	set.DurationVar(&o.Resync, "resync", o.Resync, "how often to list and check everything again")
+	set.DurationVar(&o.WarnAfter, "warn-after", o.WarnAfter, "how long stale pods, a missing copy or an edited original must last to raise an Event")
+	set.BoolVar(&o.LeaderElect, "leader-elect", false, "work only while holding a Lease, so that several replicas can run")
+	set.StringVar(&o.LeaseName, "lease-name", o.LeaseName, "the name of that Lease")
+	set.StringVar(&o.LeaseNamespace, "lease-namespace", "", "its namespace (default the pod's, or the kubeconfig's)")
+	set.StringVar(&o.MetricsAddress, "metrics-bind-address", o.MetricsAddress, "where to serve /metrics; 0 for nowhere")
+	set.StringVar(&o.HealthAddress, "health-probe-bind-address", o.HealthAddress, "where to serve /healthz and /readyz; 0 for nowhere")
+	set.StringVar(&level, "log-level", "info", "debug, info, warn or error")
+	set.StringVar(&format, "log-format", "json", "json or text")
+	set.StringVar(&rules.ExplicitPath, "kubeconfig", "", "the kubeconfig to use outside a cluster")
+	set.StringVar(&overrides.CurrentContext, "context", "", "its context")
+	return flags.Main(cmd)
+}
+
+func newLogger(level, format string) (*slog.Logger, error) {
+	// By name only: below debug, client-go logs whole responses.
+	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+	threshold, known := levels[level]
+	options := &slog.HandlerOptions{Level: threshold}
+	switch {
+	case !known:
+		return nil, fmt.Errorf("--log-level is %q; give debug, info, warn or error", level)
+	case format == "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+	case format == "text":
+		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+	}
+	return nil, fmt.Errorf("--log-format is %q; give json or text", format)
+}

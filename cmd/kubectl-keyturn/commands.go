@@ -1,0 +1,171 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/cli"
+	"keyturn.dev/keyturn/internal/cluster/flags"
+	"keyturn.dev/keyturn/internal/cluster/roll"
+)
+
+// problemsStatus is the exit status of `status --exit-code`.
+const problemsStatus = 3
+
+func (p *plugin) statusCommand() *cobra.Command {
+	var output string
+	var exitCode bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show each Secret's copies, what is followed, and what is wrong",
+		Long: `Shows each pinned Secret's copies, the pods on each, what holds an old one, and when each
+followed certificate expires. Flags stale pods, copies that are gone, and edited originals.`,
+		Example: `  kubectl keyturn status -n apps
+  kubectl keyturn status -A -o json --context production`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			format := cli.Format(output)
+			if format != cli.Table && format != cli.JSON {
+				return flags.Usage(fmt.Errorf("--output is %q; give table or json", output))
+			}
+			session, err := p.session(cmd, args)
+			if err != nil {
+				return err
+			}
+			problems, err := session.Status(cmd.Context(), format)
+			if err == nil && exitCode && problems > 0 {
+				return flags.Exit{Status: problemsStatus}
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", string(cli.Table), "table or json")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with status 3 if there is a problem")
+	flags.GC(cmd.Flags(), &p.gc)
+	p.addAllNamespaces(cmd)
+	return cmd
+}
+
+func (p *plugin) syncCommand() *cobra.Command {
+	limits := roll.DefaultLimits
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "sync [KIND/NAME ...]",
+		Short: "Publish CAs, and roll workloads whose followed Secrets have changed",
+		Long: `Publishes CAs, and rolls each workload for which something in its keyturn.dev/follow has
+changed since the last sync. The first sync of a workload records a baseline and rolls nothing.`,
+		Example: `  kubectl keyturn sync -A --dry-run
+  kubectl keyturn sync -n apps deployment/web --force`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var only []cluster.Key
+			for _, arg := range args {
+				key, err := cli.ParseWorkload(arg)
+				if err != nil {
+					return flags.Usage(err)
+				}
+				only = append(only, key)
+			}
+			if force {
+				p.roll.LoopLimit = 0
+			}
+			session, err := p.session(cmd, args)
+			if err != nil {
+				return err
+			}
+			return session.Sync(cmd.Context(), only, limits)
+		},
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "make the rolls that the guard against loops is holding")
+	flags.Roll(cmd.Flags(), &p.roll, &limits)
+	p.addAllNamespaces(cmd)
+	p.addDryRun(cmd)
+	return cmd
+}
+
+func (p *plugin) gcCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "gc",
+		Short: "Delete the copies that nothing uses",
+		Long:  "Deletes the copies that nothing uses, and says what holds the others. What cannot be listed counts as a use.",
+		Example: `  kubectl keyturn gc -A --dry-run
+  kubectl keyturn gc -n apps --min-age 0 --ignore-history`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			session, err := p.session(cmd, args)
+			if err != nil {
+				return err
+			}
+			return session.GC(cmd.Context())
+		},
+	}
+	flags.GC(cmd.Flags(), &p.gc)
+	p.addAllNamespaces(cmd)
+	p.addDryRun(cmd)
+	return cmd
+}
+
+func (p *plugin) holdCommand() *cobra.Command {
+	var consumer string
+	cmd := &cobra.Command{
+		Use:   "hold SECRET --for NAME",
+		Short: "Keep a copy for a consumer outside the cluster",
+		Long:  "Puts the finalizer hold.keyturn.dev/NAME on a copy. Given an original, it holds the current copy.",
+		Example: `  kubectl keyturn hold db-cefc053500 --for nightly-backup
+  kubectl keyturn hold configmap/settings --for canary`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if consumer == "" {
+				return flags.Usage(errors.New("say who the hold is for, with --for NAME"))
+			}
+			name, nameErr := cli.ParseObject(args[0])
+			finalizer, forErr := cli.HoldFinalizer(consumer)
+			if err := errors.Join(nameErr, forErr); err != nil {
+				return flags.Usage(err)
+			}
+			session, err := p.session(cmd, args)
+			if err != nil {
+				return err
+			}
+			return session.Hold(cmd.Context(), name, finalizer)
+		},
+	}
+	cmd.Flags().StringVar(&consumer, "for", "", "the consumer that needs the copy")
+	p.addDryRun(cmd)
+	return cmd
+}
+
+func (p *plugin) releaseCommand() *cobra.Command {
+	var consumer string
+	var all, holds bool
+	cmd := &cobra.Command{
+		Use:   "release (SECRET | --all)",
+		Short: "Take holds, or the controller's finalizer, off copies",
+		Long: `Takes a hold off a copy, or off every copy of an original. With --all and no --for, takes the
+controller's keyturn.dev/in-use finalizer off every copy. If that completes the deletion of a
+copy that something still names, the copy is put back.`,
+		Example: `  kubectl keyturn release db-cefc053500 --for nightly-backup
+  kubectl keyturn release --all --holds -A     # leave no finalizer of keyturn's`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			release, err := cli.ParseRelease(args, consumer, all, holds)
+			if err != nil {
+				return flags.Usage(err)
+			}
+			session, err := p.session(cmd, args)
+			if err != nil {
+				return err
+			}
+			return session.Release(cmd.Context(), release)
+		},
+	}
+	cmd.Flags().StringVar(&consumer, "for", "", "the consumer whose hold to take off")
+	cmd.Flags().BoolVar(&all, "all", false, "work on every copy")
+	cmd.Flags().BoolVar(&holds, "holds", false, "take off the holds of all consumers")
+	cmd.MarkFlagsMutuallyExclusive("for", "holds")
+	p.addAllNamespaces(cmd)
+	p.addDryRun(cmd)
+	return cmd
+}

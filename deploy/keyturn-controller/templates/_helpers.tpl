@@ -1,0 +1,77 @@
+{{- define "keyturn.name" -}}
+{{- if contains "keyturn" .Release.Name }}{{ .Release.Name }}{{ else }}{{ .Release.Name }}-keyturn{{ end }}
+{{- end }}
+
+{{/* For objects outside the release's namespace, where two releases of one name could clash. */}}
+{{- define "keyturn.qualifiedName" -}}
+{{ include "keyturn.name" . }}.{{ .Release.Namespace }}
+{{- end }}
+
+{{- define "keyturn.serviceAccount" -}}
+{{ .Values.serviceAccount.name | default (include "keyturn.name" .) }}
+{{- end }}
+
+{{- define "keyturn.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "keyturn.labels" -}}
+{{ include "keyturn.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "keyturn.image" -}}
+{{- $repository := required "set image.repository to an image built from deploy/Dockerfile" .Values.image.repository }}
+{{- with .Values.image.digest }}{{ $repository }}@{{ . }}{{ else }}{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ end }}
+{{- end }}
+
+{{- define "keyturn.subjects" -}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "keyturn.serviceAccount" . | quote }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{/* What the controller needs in each namespace that it serves. */}}
+{{- define "keyturn.rules" -}}
+rules:
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets, controllerrevisions]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, replicationcontrollers]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  {{- range .Values.rbac.consumers }}
+  - apiGroups: [{{ .apiGroup | quote }}]
+    resources: {{ toJson .resources }}
+    verbs: [get]
+  {{- end }}
+  {{- if not .Values.dryRun }}
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, patch{{ if .Values.gc.enabled }}, delete{{ end }}]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  {{- end }}
+{{- end }}

@@ -1,0 +1,66 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "keyturn.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "keyturn.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "keyturn.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "keyturn.labels" . | nindent 8 }}
+        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "keyturn.serviceAccount" . | quote }}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with index $.Values $field }}
+      {{ $field }}: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: controller
+          image: {{ include "keyturn.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/usr/local/bin/keyturn-controller]
+          args:
+            {{- with .Values.namespaces }}
+            - --namespaces={{ join "," . }}
+            {{- end }}
+            - --dry-run={{ .Values.dryRun }}
+            - --debounce={{ .Values.sync.debounce }}
+            - --max-in-flight={{ .Values.sync.maxInFlight | int }}
+            - --roll-timeout={{ .Values.sync.rollTimeout }}
+            - --loop-limit={{ .Values.sync.loopLimit | int }}
+            - --loop-window={{ .Values.sync.loopWindow }}
+            - --gc={{ .Values.gc.enabled }}
+            - --min-age={{ .Values.gc.minAge }}
+            - --grace={{ .Values.gc.grace }}
+            - --ignore-history={{ .Values.gc.ignoreHistory }}
+            - --protect={{ .Values.gc.protect }}
+            - --resync={{ .Values.resync }}
+            - --warn-after={{ .Values.warnAfter }}
+            - --log-level={{ .Values.log.level }}
+            - --log-format={{ .Values.log.format }}
+            - --leader-elect
+            - --lease-name={{ include "keyturn.name" . }}
+            - --lease-namespace={{ .Release.Namespace }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/status"
+)
+
+type jsonReport struct {
+	Secrets   []status.Secret   `json:"secrets"`
+	Workloads []status.Workload `json:"workloads"`
+	Problems  []jsonProblem     `json:"problems"`
+}
+
+type jsonProblem struct {
+	Namespace string         `json:"namespace"`
+	Object    string         `json:"object"`
+	Reason    cluster.Reason `json:"reason"`
+	Message   string         `json:"message"`
+}
+
+func (s Session) printJSON(report status.Report) error {
+	// Empty lists are [], not null, so that jq can iterate over them.
+	out := jsonReport{
+		Secrets:   append([]status.Secret{}, report.Secrets...),
+		Workloads: append([]status.Workload{}, report.Workloads...),
+		Problems:  []jsonProblem{},
+	}
+	for _, p := range report.Problems {
+		out.Problems = append(out.Problems, jsonProblem{p.Object.Namespace, p.Object.String(), p.Reason, p.Message})
+	}
+	encoder := json.NewEncoder(s.Out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(out)
+}
+
+func (s Session) printTables(report status.Report) error {
+	now, printed := time.Now(), false
+	for _, rows := range [][][]string{versionRows(report, now), followRows(report, now), problemRows(report)} {
+		if len(rows) == 1 {
+			continue
+		}
+		if printed {
+			fmt.Fprintln(s.Out)
+		}
+		printed = true
+		if err := s.printTable(rows); err != nil {
+			return err
+		}
+	}
+	if !printed {
+		s.sayNone("copies or following workloads")
+	}
+	return nil
+}
+
+func versionRows(report status.Report, now time.Time) [][]string {
+	rows := [][]string{{"NAMESPACE", "ORIGINAL", "COPY", "STATE", "AGE", "PODS", "HELD BY"}}
+	for _, secret := range report.Secrets {
+		for _, v := range secret.Versions {
+			state := "old"
+			switch {
+			case v.Deleting:
+				state = "deleting"
+			case v.Current:
+				state = "current"
+			case len(v.HeldBy) == 0:
+				state = "unused"
+			}
+			// The other columns already say these.
+			var holds []gc.Hold
+			for _, hold := range v.HeldBy {
+				if !v.Current && hold.Reason != gc.Pod || hold.Reason == gc.Finalizer {
+					holds = append(holds, hold)
+				}
+			}
+			rows = append(rows, []string{
+				secret.Namespace, secret.Kind + "/" + secret.Name, v.Name, state,
+				duration.HumanDuration(now.Sub(v.Created)), orDash(cluster.Abridge(v.Pods)), describeHolds(holds),
+			})
+		}
+	}
+	return rows
+}
+
+func followRows(report status.Report, now time.Time) [][]string {
+	rows := [][]string{{"NAMESPACE", "WORKLOAD", "FOLLOWS", "STATE", "CHANGED", "EXPIRES"}}
+	for _, w := range report.Workloads {
+		for _, f := range w.Follows {
+			state := "in sync"
+			switch {
+			case !f.Exists:
+				state = "missing"
+			case !w.Baseline:
+				state = "no baseline"
+			case f.Pending:
+				state = "pending: " + string(w.Pending)
+			}
+			rows = append(rows, []string{
+				w.Namespace, w.Workload, strings.ToLower(f.Kind) + "/" + f.Name, state, relative(f.Changed, now), relative(f.Expires, now),
+			})
+		}
+	}
+	return rows
+}
+
+func problemRows(report status.Report) [][]string {
+	rows := [][]string{{"NAMESPACE", "OBJECT", "PROBLEM", "DETAIL"}}
+	for _, p := range report.Problems {
+		rows = append(rows, []string{p.Object.Namespace, p.Object.String(), string(p.Reason), p.Message})
+	}
+	return rows
+}
+
+func relative(at, now time.Time) string {
+	switch {
+	case at.IsZero():
+		return "-"
+	case at.After(now):
+		return "in " + duration.HumanDuration(at.Sub(now))
+	}
+	return duration.HumanDuration(now.Sub(at)) + " ago"
+}

@@ -1,0 +1,95 @@
+package controller
+
+import (
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/marks"
+)
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, append([]string{"namespace"}, labels...), nil)
+}
+
+func counter(name, help string, labels ...string) *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"namespace"}, labels...))
+}
+
+var (
+	pendingRolls = gauge("keyturn_pending_rolls", "1 for each roll that is due and has not been made.", "workload", "reason")
+	stalePods    = gauge("keyturn_stale_pods", "Pods that started before the last change to something that their workload follows.", "workload")
+	problems     = gauge("keyturn_problems", "Stale workloads, missing copies and edited originals.", "reason")
+	expiry       = gauge("keyturn_certificate_expiry_timestamp_seconds", "When a followed certificate expires.", "object")
+	inFlight     = prometheus.NewDesc("keyturn_rolls_in_flight", "Rolls that count against the cap.", nil, nil)
+)
+
+// metrics works out its gauges at each scrape, so none outlives its object.
+type metrics struct {
+	controller                 *controller
+	rolls, collected, restored *prometheus.CounterVec
+}
+
+func newMetrics(c *controller) *metrics {
+	return &metrics{
+		controller: c,
+		rolls:      counter("keyturn_rolls_total", "Rolls made.", "workload"),
+		collected:  counter("keyturn_collected_copies_total", "Copies deleted."),
+		restored:   counter("keyturn_restored_copies_total", "Copies put back after their deletion."),
+	}
+}
+
+func (m *metrics) register() error {
+	registry := ctrlmetrics.Registry
+	return errors.Join(registry.Register(m), registry.Register(m.rolls), registry.Register(m.collected), registry.Register(m.restored))
+}
+
+// Describe implements prometheus.Collector.
+func (m *metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{pendingRolls, stalePods, problems, expiry, inFlight} {
+		out <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	emit := func(desc *prometheus.Desc, value int64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	emit(inFlight, int64(len(m.controller.rolls.slots.InFlight(time.Now()))))
+
+	type object struct {
+		namespace string
+		name      marks.Name
+	}
+	expires := map[object]time.Time{}
+	for key, following := range m.controller.rolls.following("") {
+		if reason := following.Pending(); reason != "" {
+			emit(pendingRolls, 1, key.Namespace, key.String(), string(reason))
+		}
+		for _, sight := range following.Sights {
+			if o := (object{key.Namespace, sight.ID}); !sight.Expires.IsZero() {
+				expires[o] = earliest(expires[o], sight.Expires)
+			}
+		}
+	}
+	for o, at := range expires {
+		emit(expiry, at.Unix(), o.namespace, o.name.String())
+	}
+
+	for _, report := range m.controller.sweeps.latest() {
+		for _, w := range report.Workloads {
+			emit(stalePods, int64(len(w.StalePods)), w.Namespace, w.Workload)
+		}
+		counts := map[cluster.Reason]int64{}
+		for _, p := range report.Problems {
+			counts[p.Reason]++
+		}
+		for reason, count := range counts {
+			emit(problems, count, report.Problems[0].Object.Namespace, string(reason))
+		}
+	}
+}

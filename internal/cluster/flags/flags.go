@@ -1,0 +1,94 @@
+// Package flags holds what the command lines of kubectl-keyturn and
+// keyturn-controller have in common, so that a flag means the same in both.
+package flags
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/version"
+)
+
+// Roll adds the flags of sync.
+func Roll(set *pflag.FlagSet, policy *roll.Policy, limits *roll.Limits) {
+	set.IntVar(&limits.MaxInFlight, "max-in-flight", limits.MaxInFlight, "how many rolls may be under way at once; 0 for no cap")
+	set.DurationVar(&limits.Timeout, "roll-timeout", limits.Timeout, "how long a roll that does not finish counts against --max-in-flight")
+	set.IntVar(&policy.LoopLimit, "loop-limit", policy.LoopLimit, "how many rolls in a row, each followed at once by a change, before the guard steps in; 0 for no guard")
+	set.DurationVar(&policy.LoopWindow, "loop-window", policy.LoopWindow, "how soon after a roll a change counts towards --loop-limit")
+}
+
+// GC adds the flags of gc.
+func GC(set *pflag.FlagSet, policy *gc.Policy) {
+	set.DurationVar(&policy.MinAge, "min-age", policy.MinAge, "keep every copy that is younger than this")
+	set.BoolVar(&policy.IgnoreHistory, "ignore-history", policy.IgnoreHistory, "do not keep copies for old revisions; 'kubectl rollout undo' to those then fails")
+}
+
+// Exit is an error that sets the exit status. With no Err nothing is printed.
+type Exit struct {
+	Status int
+	Err    error
+}
+
+func (e Exit) Error() string { return fmt.Sprint(e.Err) }
+
+// Usage marks an error as the fault of the command line.
+func Usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return Exit{Status: usageStatus, Err: err}
+}
+
+const usageStatus = 2
+
+// Main runs a program until it ends or is told to, and returns its exit status:
+// 0 done, 1 failed, 2 bad usage.
+func Main(root *cobra.Command) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	root.Version, root.SilenceErrors, root.SilenceUsage = version.String(), true, true
+	// Whatever fails before this hook is reached is the command line.
+	parsed := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseNegative(cmd.Flags()))
+		parsed = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	exit := Exit{Status: 1, Err: err}
+	if !errors.As(err, &exit) && !parsed {
+		exit.Status = usageStatus
+	}
+	if exit.Err != nil {
+		for line := range strings.Lines(strings.TrimSpace(exit.Err.Error()) + "\n") {
+			root.PrintErr("error: ", line)
+		}
+	}
+	if exit.Status == usageStatus {
+		root.PrintErrf("See '%s --help'.\n", cmd.CommandPath())
+	}
+	return exit.Status
+}
+
+func refuseNegative(set *pflag.FlagSet) error {
+	var errs []error
+	set.Visit(func(f *pflag.Flag) {
+		if kind := f.Value.Type(); (kind == "int" || kind == "duration") && strings.HasPrefix(f.Value.String(), "-") {
+			errs = append(errs, fmt.Errorf("--%s is %s; give 0 or more", f.Name, f.Value))
+		}
+	})
+	return errors.Join(errs...)
+}

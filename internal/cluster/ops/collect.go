@@ -1,0 +1,144 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/kube"
+	"keyturn.dev/keyturn/internal/marks"
+)
+
+// batchSize trades the cost of listing a namespace twice against how long a
+// copy can be away before it is put back.
+const batchSize = 20
+
+// Depth says when Judge reads a copy's consumers, which takes requests.
+type Depth bool
+
+// The two depths.
+const (
+	// Enough reads them only if nothing else names the copy.
+	Enough Depth = false
+	// Thorough reads them always, to show every hold.
+	Thorough Depth = true
+)
+
+// Judge says what holds each copy in a namespace.
+func (o *Ops) Judge(ctx context.Context, inv *cluster.Inventory, depth Depth) []gc.Verdict {
+	return o.judge(ctx, inv, inv.Select(cluster.Meta.IsCopy), o.GC, depth)
+}
+
+func (o *Ops) judge(ctx context.Context, inv *cluster.Inventory, copies []cluster.Meta, policy gc.Policy, depth Depth) []gc.Verdict {
+	verdicts := gc.Judge(inv, copies, policy, time.Now())
+	for i := range verdicts {
+		v := &verdicts[i]
+		consumers, _ := marks.ParseConsumers(v.Copy.Consumers) // gc.Judge has made a hold of the error.
+		for _, consumer := range consumers {
+			if depth == Thorough || !v.Named() {
+				content, err := o.Client.Consumer(ctx, v.Copy.Namespace, consumer)
+				v.AddConsumer(consumer, content, err)
+			}
+		}
+	}
+	return verdicts
+}
+
+// Fate is what became of a copy.
+type Fate string
+
+// The fates.
+const (
+	Kept    Fate = "kept"
+	Deleted Fate = "deleted"
+	// Restored means deleted and then put back, because something names it.
+	Restored Fate = "restored"
+)
+
+// Outcome is a copy's fate, with what holds it.
+type Outcome struct {
+	gc.Verdict
+	Fate Fate
+}
+
+// Collect deletes copies in one namespace that were judged free, if they still
+// are. One that someone else has deleted has no Outcome.
+func (o *Ops) Collect(ctx context.Context, free []gc.Verdict) ([]Outcome, error) {
+	var outcomes []Outcome
+	var errs []error
+	for batch := range slices.Chunk(free, batchSize) {
+		backups, kept, err := o.backUp(ctx, batch)
+		outcomes, errs = append(outcomes, kept...), append(errs, err)
+		if len(backups) > 0 {
+			done, err := o.deleteFree(ctx, backups)
+			outcomes, errs = append(outcomes, done...), append(errs, err)
+		}
+	}
+	return outcomes, errors.Join(errs...)
+}
+
+// backUp reads the copies, and keeps those that only looked like one.
+func (o *Ops) backUp(ctx context.Context, free []gc.Verdict) (backups []*kube.Backup, kept []Outcome, _ error) {
+	var errs []error
+	for _, v := range free {
+		backup, err := o.Client.Backup(ctx, v.Copy.Key)
+		switch {
+		case backup == nil || backup.UID != v.Copy.UID || !backup.IsCopy():
+			errs = append(errs, err)
+		case !backup.Immutable:
+			v.Add(gc.Mutable, "it is not immutable, so keyturn did not make it")
+			kept = append(kept, Outcome{v, Kept})
+		default:
+			backups = append(backups, backup)
+		}
+	}
+	return backups, kept, errors.Join(errs...)
+}
+
+func (o *Ops) deleteFree(ctx context.Context, backups []*kube.Backup) ([]Outcome, error) {
+	var outcomes []Outcome
+	var errs []error
+	var removals []removal
+	for i, v := range o.judgeAfresh(ctx, backups, o.GC) {
+		switch {
+		case !v.Free() || ctx.Err() != nil:
+			outcomes = append(outcomes, Outcome{v, Kept})
+		case o.DryRun:
+			outcomes = append(outcomes, Outcome{v, Deleted})
+		default:
+			err := o.remove(ctx, v.Copy)
+			if apierrors.IsConflict(err) {
+				v.Add(gc.Unknown, "it changed as it was about to be deleted")
+				outcomes = append(outcomes, Outcome{v, Kept})
+				continue
+			}
+			// Even a request that failed may have been carried out.
+			removals, errs = append(removals, removal{backups[i], err == nil}), append(errs, err)
+		}
+	}
+	after, err := o.lookAgain(ctx, removals, o.GC)
+	return append(outcomes, after...), errors.Join(append(errs, err)...)
+}
+
+func (o *Ops) judgeAfresh(ctx context.Context, backups []*kube.Backup, policy gc.Policy) []gc.Verdict {
+	copies := make([]cluster.Meta, len(backups))
+	for i, backup := range backups {
+		copies[i] = backup.Meta
+	}
+	return o.judge(ctx, o.Client.Inventory(ctx, copies[0].Namespace), copies, policy, Enough)
+}
+
+// remove deletes a copy whose only finalizer, if any, is in-use.
+func (o *Ops) remove(ctx context.Context, meta cluster.Meta) (err error) {
+	if len(meta.Finalizers) > 0 {
+		if meta.ResourceVersion, err = o.Client.SetFinalizers(ctx, meta.Identity, nil); err != nil || meta.Deleting {
+			return err
+		}
+	}
+	return o.Client.Delete(ctx, meta.Identity)
+}

@@ -1,0 +1,83 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/marks"
+)
+
+// AddFinalizer returns false if the copy had it already.
+func (o *Ops) AddFinalizer(ctx context.Context, key cluster.Key, finalizer string) (added bool, _ error) {
+	err := untilSettled(func() error {
+		meta, err := o.Client.Meta(ctx, key)
+		switch {
+		case err != nil:
+			return err
+		case meta != nil && slices.Contains(meta.Finalizers, finalizer):
+			return nil
+		case meta == nil || meta.Deleting:
+			return fmt.Errorf("%s is gone, or being deleted; apply the manifests that made it again", key)
+		}
+		if added = true; !o.DryRun {
+			_, err = o.Client.SetFinalizers(ctx, meta.Identity, append(meta.Finalizers, finalizer))
+		}
+		return err
+	})
+	return added, err
+}
+
+// Lift takes finalizers off a copy. If that completes its deletion and
+// something still names it, it is put back.
+func (o *Ops) Lift(ctx context.Context, key cluster.Key, finalizers []string) (Outcome, error) {
+	outcome := Outcome{Fate: Kept}
+	err := untilSettled(func() error {
+		meta, err := o.Client.Meta(ctx, key)
+		if meta == nil {
+			return err
+		}
+		outcome.Copy = *meta
+		rest := slices.DeleteFunc(slices.Clone(meta.Finalizers), func(f string) bool { return slices.Contains(finalizers, f) })
+		switch {
+		case len(rest) == len(meta.Finalizers) || o.DryRun:
+			return nil
+		case len(rest) > 0 || !meta.Deleting:
+			_, err := o.Client.SetFinalizers(ctx, meta.Identity, rest)
+			return err
+		}
+		backup, err := o.Client.Backup(ctx, key)
+		if backup == nil {
+			return err
+		}
+		_, liftErr := o.Client.SetFinalizers(ctx, meta.Identity, nil)
+		outcomes, err := o.lookAgain(ctx, []removal{{backup, liftErr == nil}}, o.GC)
+		if len(outcomes) > 0 {
+			outcome = outcomes[0]
+		}
+		return errors.Join(liftErr, err)
+	})
+	return outcome, err
+}
+
+// Protect puts the in-use finalizer on the copies that should have it and
+// lifts it from the rest, which is all of them if on is false. It returns the
+// fates of those that it was lifted from.
+func (o *Ops) Protect(ctx context.Context, verdicts []gc.Verdict, on bool) ([]Outcome, error) {
+	var outcomes []Outcome
+	var errs []error
+	for _, v := range verdicts {
+		switch want, has := v.WantsInUse(on), slices.Contains(v.Copy.Finalizers, marks.InUse); {
+		case want && !has:
+			_, err := o.AddFinalizer(ctx, v.Copy.Key, marks.InUse)
+			errs = append(errs, err)
+		case has && !want:
+			outcome, err := o.Lift(ctx, v.Copy.Key, []string{marks.InUse})
+			outcomes, errs = append(outcomes, outcome), append(errs, err)
+		}
+	}
+	return outcomes, errors.Join(errs...)
+}

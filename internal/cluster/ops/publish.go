@@ -1,0 +1,57 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/bundle"
+	"keyturn.dev/keyturn/internal/cluster/kube"
+	"keyturn.dev/keyturn/internal/marks"
+)
+
+// Publish brings the Secret target up to date with the CAs of its sources.
+func (o *Ops) Publish(ctx context.Context, target cluster.Key, sources []cluster.Meta) (bundle.Decision, error) {
+	var d bundle.Decision
+	err := untilSettled(func() error {
+		facts, err := o.bundleFacts(ctx, target, sources)
+		if err != nil {
+			return err
+		}
+		if d = bundle.Decide(facts); !d.Write || o.DryRun {
+			return nil
+		}
+		// It has no owner: replacing a CA deletes the source, and the old CA
+		// has to outlast that.
+		return o.Client.Save(ctx, kube.OwnSecret{
+			Namespace: target.Namespace, Name: target.Name, Type: string(corev1.SecretTypeOpaque), Label: marks.CABundle,
+			Annotations: map[string]string{marks.UnusedCAs: d.UnusedCAs},
+			Data:        map[string][]byte{cluster.CAKey: d.PEM},
+		}, facts.Existing)
+	})
+	return d, err
+}
+
+func (o *Ops) bundleFacts(ctx context.Context, target cluster.Key, sources []cluster.Meta) (facts bundle.Facts, err error) {
+	facts = bundle.Facts{Name: target.Name, Now: time.Now()}
+	if bundle.ValidName(target.Name) {
+		if facts.Existing, err = o.Client.Object(ctx, target); err != nil {
+			return facts, err
+		}
+	}
+	for _, meta := range sources {
+		source, err := o.Client.Object(ctx, meta.Key)
+		if err != nil {
+			return facts, err
+		}
+		if source != nil && source.PublishCA == target.Name {
+			facts.Sources = append(facts.Sources, source)
+		}
+	}
+	if facts.HasFormer() {
+		facts.Leaves, err = o.Client.Certificates(ctx, target.Namespace)
+	}
+	return facts, err
+}

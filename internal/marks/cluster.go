@@ -1,0 +1,31 @@
+package marks
+
+// Written by people, read by the cluster side.
+const (
+	// Paused, "true" on a workload or a namespace, holds its rolls.
+	Paused = "keyturn.dev/paused"
+)
+
+// Finalizers on copies.
+const (
+	// InUse is the controller's, while pods use the copy.
+	InUse = "keyturn.dev/in-use"
+	// HoldPrefix, followed by a name, keeps a copy for a consumer outside the cluster.
+	HoldPrefix = "hold.keyturn.dev/"
+)
+
+// On the Secrets that the cluster side makes.
+const (
+	// Baseline is the type of a baseline Secret, and its label, always "true".
+	Baseline = "keyturn.dev/baseline"
+	// CABundle is the label, always "true", of a published CA.
+	CABundle = "keyturn.dev/ca-bundle"
+	// UnusedCAs, on a published CA, says since when no leaf has needed each former CA.
+	UnusedCAs = "keyturn.dev/unused-cas"
+)
+
+// FieldManager signs every write of the cluster side.
+const FieldManager = "keyturn"
+
+// HelmReleaseName is the annotation that Helm puts on the objects that it owns.
+const HelmReleaseName = "meta.helm.sh/release-name"
