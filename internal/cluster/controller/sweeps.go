@@ -21,8 +21,10 @@ const (
 	sweepWorkers = 2
 	// sweepDelay gathers the many events of a rollout into few sweeps.
 	sweepDelay = time.Second
-	// unwatchedPoll is how often a hold is looked at whose end gives no event.
-	unwatchedPoll = time.Minute
+	// No event tells that a kind can be listed again, or that a consumer has
+	// let go of a copy. Only the second takes requests to find out.
+	unlistedPoll = 5 * time.Second
+	consumerPoll = time.Minute
 )
 
 // sweeps is the loop over namespaces. It works from the cache, and so makes no
@@ -100,10 +102,13 @@ func (s *sweeps) serve(ctx context.Context, key cluster.Key) (time.Time, error) 
 		return time.Time{}, err
 	}
 	s.reports[key.Namespace] = report
-	if len(inv.Unlisted) > 0 || slices.ContainsFunc(verdicts, func(v gc.Verdict) bool { return v.Has(gc.Consumer, gc.Unknown) }) {
-		next = earliest(next, time.Now().Add(unwatchedPoll))
+	poll := s.options.Resync
+	if len(inv.Unlisted) > 0 {
+		poll = unlistedPoll
+	} else if slices.ContainsFunc(verdicts, func(v gc.Verdict) bool { return v.Has(gc.Consumer, gc.Unknown) }) {
+		poll = min(poll, consumerPoll)
 	}
-	return earliest(next, time.Now().Add(s.options.Resync)), err
+	return earliest(next, time.Now().Add(poll)), err
 }
 
 // collect deletes the copies whose grace is over, and returns when the next one's is.
