@@ -77,11 +77,14 @@ func checkDNSName(path, name string) error {
 	}
 	badLabel := func(label string) bool { return len(validation.IsDNS1123Label(label)) > 0 }
 	labels := strings.Split(strings.ToLower(strings.TrimPrefix(name, "*.")), ".")
-	if len(name) > validation.DNS1123SubdomainMaxLength || slices.ContainsFunc(labels, badLabel) {
+	// Lower-casing turns a few other letters into ASCII ones.
+	if len(name) > validation.DNS1123SubdomainMaxLength || strings.ContainsFunc(name, isNotGraphicASCII) || slices.ContainsFunc(labels, badLabel) {
 		return invalid(path, "%q is not a DNS name; use labels of up to 63 ASCII letters, digits and -, joined by dots, with *. only at the start", name)
 	}
 	return nil
 }
+
+func isNotGraphicASCII(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }
 
 func checkIP(path, address string) error {
 	if net.ParseIP(address) == nil {
@@ -92,9 +95,8 @@ func checkIP(path, address string) error {
 
 func checkURI(path, uri string) error {
 	parsed, err := url.Parse(uri)
-	unfit := func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }
 	// Go's X.509 parser, which cert-manager uses, refuses a host with an empty label.
-	if err != nil || parsed.Scheme == "" || strings.ContainsFunc(uri, unfit) ||
+	if err != nil || parsed.Scheme == "" || strings.ContainsFunc(uri, isNotGraphicASCII) ||
 		(parsed.Host != "" && slices.Contains(strings.Split(parsed.Host, "."), "")) {
 		return invalid(path, "%q is not an absolute URI in ASCII; write one such as spiffe://cluster.local/ns/apps/sa/web", uri)
 	}

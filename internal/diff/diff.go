@@ -17,17 +17,25 @@ import (
 type Result struct {
 	Rolls    []Roll     `json:"rolls"`
 	Unrolled []Unrolled `json:"unrolled"`
+	// Created and Removed are the workloads that only one render has. They do not roll.
+	Created []Named `json:"created"`
+	Removed []Named `json:"removed"`
 	// Hazards are rolls that need care.
 	Hazards []Hazard `json:"hazards"`
 	// Warnings are the filter's for the new render, then one for each hazard.
 	Warnings []string `json:"warnings"`
 }
 
+// Named is a workload, as in "Deployment/web". Namespace is empty if it is not known.
+type Named struct {
+	Workload  string `json:"workload"`
+	Namespace string `json:"namespace"`
+}
+
 // Roll is a workload whose pod template differs.
 type Roll struct {
-	Workload  string  `json:"workload"`
-	Namespace string  `json:"namespace"`
-	Causes    []Cause `json:"causes"`
+	Named
+	Causes []Cause `json:"causes"`
 	// Fields are the other fields of the pod template that differ.
 	Fields []string `json:"fields"`
 	// Only is Adoption or UnreadKeys if the roll has no other ground.
@@ -79,9 +87,8 @@ type Unrolled struct {
 
 // Hazard is something to know about a workload before applying.
 type Hazard struct {
-	Workload  string `json:"workload"`
-	Namespace string `json:"namespace"`
-	Message   string `json:"message"`
+	Named
+	Message string `json:"message"`
 }
 
 // Options says how to compare.
@@ -108,7 +115,10 @@ func Compare(before, after *stream.Stream, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Result{Rolls: []Roll{}, Hazards: []Hazard{}, Warnings: append([]string{}, newer.Warnings...)}
+	r := &Result{
+		Rolls: []Roll{}, Hazards: []Hazard{}, Warnings: append([]string{}, newer.Warnings...),
+		Created: onlyIn(newer, older), Removed: onlyIn(older, newer),
+	}
 	rolling := map[*inventory.Workload]bool{}
 	for _, key := range slices.SortedFunc(maps.Keys(newer.workloads), compareKeys) {
 		was, now := older.workloads[key], newer.workloads[key]
@@ -123,6 +133,16 @@ func Compare(before, after *stream.Stream, opts Options) (*Result, error) {
 	}
 	r.Unrolled = findUnrolled(older, newer, rolling)
 	return r, nil
+}
+
+func onlyIn(s, other *side) []Named {
+	found := []Named{}
+	for _, key := range slices.SortedFunc(maps.Keys(s.workloads), compareKeys) {
+		if other.workloads[key] == nil {
+			found = append(found, s.workloads[key].named)
+		}
+	}
+	return found
 }
 
 func compareKeys(a, b workloadKey) int {

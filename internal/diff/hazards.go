@@ -10,7 +10,7 @@ import (
 
 func (r *Result) addHazards(roll Roll, was, now *workload) {
 	add := func(message string) {
-		r.Hazards = append(r.Hazards, Hazard{roll.Workload, roll.Namespace, message})
+		r.Hazards = append(r.Hazards, Hazard{roll.Named, message})
 		r.Warnings = append(r.Warnings, stream.Printable(roll.Workload)+" "+message)
 	}
 	const mixed = " its TLS Secret, and replicas on TLS cannot talk to replicas on plaintext; have them accept both first, or plan to stop them all"

@@ -12,7 +12,7 @@ import (
 )
 
 func compareWorkloads(was, now *workload) (roll Roll, rolls bool) {
-	roll = Roll{Workload: now.Title(), Namespace: now.namespace, Causes: []Cause{}, Fields: changed(was.fields, now.fields)}
+	roll = Roll{Named: now.named, Causes: []Cause{}, Fields: changed(was.fields, now.fields)}
 	names := slices.SortedFunc(maps.Keys(now.uses), func(a, b marks.Name) int { return strings.Compare(a.String(), b.String()) })
 	names = slices.DeleteFunc(names, func(name marks.Name) bool { return was.uses[name] == nil })
 	restamped := changed(was.hashes, now.hashes)

@@ -28,7 +28,7 @@ type workloadKey struct {
 // workload is a workload's pod templates, with keyturn's part set apart.
 type workload struct {
 	*plan.Workload
-	namespace string
+	named Named
 	// fields are the templates' own, as if no reference were pinned and no hash stamped.
 	fields map[string]string
 	// hashes has the hash annotations, by path.
@@ -68,14 +68,14 @@ func load(s *stream.Stream, opts plan.Options, asIs bool) (*side, error) {
 	loaded := &side{Plan: p, asIs: asIs, workloads: map[workloadKey]*workload{}}
 	for _, w := range p.Workloads {
 		described := loaded.describe(w)
-		loaded.workloads[workloadKey{described.namespace, w.Name, w.GroupKind}] = described
+		loaded.workloads[workloadKey{described.named.Namespace, w.Name, w.GroupKind}] = described
 	}
 	return loaded, nil
 }
 
 func (s *side) describe(planned *plan.Workload) *workload {
 	w := &workload{
-		Workload: planned, namespace: s.Inventory.NamespaceOf(planned.Object),
+		Workload: planned, named: Named{planned.Title(), s.Inventory.NamespaceOf(planned.Object)},
 		fields: map[string]string{}, hashes: map[string]string{}, uses: map[marks.Name]*use{},
 	}
 	for _, stamp := range planned.Stamps {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,14 +18,15 @@ type Decision struct {
 	*inventory.Secret
 	// Copy is the name of its copy, or "" if it is left alone.
 	Copy string
-	// Reason is why it is left alone, and Why says so for this case.
+	// Reason is why it is left alone, or nil.
 	Reason *Reason
-	Why    string
 	// Forced means that it says keyturn.dev/pin: "true".
 	Forced bool
 	// Readers are the workloads that it matters to, each once.
 	Readers []*inventory.Workload
 
+	// why words the Reason for this case, and advice replaces the Reason's own if set.
+	why, advice string
 	// varies means that a second render gave it other content.
 	varies bool
 }
@@ -34,7 +36,7 @@ func (d *Decision) Explanation() string {
 	if d.Reason == nil {
 		return ""
 	}
-	return stream.Printable(d.Why + "; " + d.Reason.Advice)
+	return stream.Printable(d.why + "; " + cmp.Or(d.advice, d.Reason.Advice))
 }
 
 // counts reports whether a read is one that pinning would point at the copy.
@@ -76,7 +78,7 @@ func (p *Plan) decide(second *inventory.Inventory) error {
 			continue
 		}
 		d.varies = second != nil && !sameContent(s, second.Lookup(s.ID))
-		d.Reason, d.Why = firstReason(&facts{Decision: d, plan: p, optedOut: pin == "false"})
+		d.Reason, d.why = firstReason(&facts{Decision: d, plan: p, optedOut: pin == "false"})
 		if d.Reason == nil {
 			err = p.pin(d)
 		} else if d.Reason.Warns {

@@ -215,8 +215,10 @@ func whyNoReader(f *facts) string {
 	case f.Readers != nil:
 		return ""
 	case f.IgnoredBy != nil:
-		return fmt.Sprintf("%s reloads it by itself, by %s", f.IgnoredBy[0].Title(), marks.Ignore)
+		f.advice = "take it out of that workload's " + marks.Ignore + " to pin it"
+		return f.IgnoredBy[0].Title() + " reloads it by itself"
 	case f.Reads != nil:
+		f.advice = toForce
 		return "only the kubelet reads it, afresh each time"
 	}
 	return "no workload that can roll reads it"
@@ -230,7 +232,7 @@ func whyProduced(f *facts) string {
 	case refs.Kind(f.Producers[0].Kind) == f.Kind:
 		return "a replicator fills it"
 	}
-	return f.Producers[0].Title() + " has it written in the cluster"
+	return f.Producers[0].Title() + " makes a controller write it"
 }
 
 func whyDuplicate(f *facts) string {

@@ -136,6 +136,9 @@ func (c *converter) expand(n *Node, from *yaml.Node, depth int) measure {
 		start := n.start
 		*n = *target.node
 		n.start, n.alias = start, true
+		if c.keepComments {
+			n.rare = &rare{tag: n.tag(), headComment: from.HeadComment, lineComment: from.LineComment, footComment: from.FootComment}
+		}
 	}
 	return target.measure
 }

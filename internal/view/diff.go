@@ -2,6 +2,8 @@ package view
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"keyturn.dev/keyturn/internal/diff"
@@ -24,6 +26,9 @@ func newWording(r *diff.Result, quote func(string) string) wording {
 	}
 	for _, u := range r.Unrolled {
 		names[u.Namespace] = true
+	}
+	for _, n := range slices.Concat(r.Created, r.Removed) {
+		names[n.Namespace] = true
 	}
 	return wording{names, quote}
 }
@@ -66,9 +71,24 @@ func (w wording) causes(roll diff.Roll) []string {
 		lines = append(lines, c.Kind+" "+w.quote(c.Secret)+" "+words)
 	}
 	if len(roll.Fields) > 0 {
-		lines = append(lines, "the pod template changed at "+w.list(roll.Fields))
+		lines = append(lines, "the pod template changed at "+w.list(outline(roll.Fields)))
 	}
 	return lines
+}
+
+// partOfPod matches a field's path up to the part of the pod that people know it by.
+var partOfPod = regexp.MustCompile(`\.metadata\.((?:annotations|labels)\..*)|[tT]emplate\.spec\.(\w*[cC]ontainers\[\d+\]\.\w+|\w+)`)
+
+// outline shortens spec.template.spec.containers[0].env[3].value to containers[0].env.
+func outline(fields []string) []string {
+	var parts []string
+	for _, field := range fields {
+		if match := partOfPod.FindStringSubmatch(field); match != nil {
+			field = match[1] + match[2]
+		}
+		parts = append(parts, field)
+	}
+	return slices.Compact(parts)
 }
 
 func (w wording) consequences(u diff.Unrolled) []string {
@@ -82,7 +102,7 @@ func (w wording) consequences(u diff.Unrolled) []string {
 	return lines
 }
 
-func summary(r *diff.Result) string {
+func (w wording) summary(r *diff.Result) string {
 	text := "Nothing will roll."
 	if len(r.Rolls) > 0 {
 		text = count(len(r.Rolls), "workload", "workloads") + " will roll."
@@ -90,7 +110,18 @@ func summary(r *diff.Result) string {
 	if len(r.Unrolled) > 0 {
 		text += " " + count(len(r.Unrolled), "Secret changes", "Secrets change") + " without a roll."
 	}
-	return text
+	return text + w.mention("New", r.Created) + w.mention("Gone", r.Removed)
+}
+
+func (w wording) mention(label string, workloads []diff.Named) string {
+	var names []string
+	for _, n := range workloads {
+		names = append(names, w.names.name(n.Namespace, n.Workload))
+	}
+	if names == nil {
+		return ""
+	}
+	return " " + label + ": " + w.list(names) + "."
 }
 
 // DiffTable says what will roll. It leaves hazards to the warnings.
@@ -106,6 +137,6 @@ func DiffTable(r *diff.Result, coloured bool) string {
 	p := page{coloured: coloured}
 	p.table("WILL ROLL", "FOR", "BECAUSE", rolls)
 	p.table("CHANGES WITHOUT A ROLL", "REASON", "DETAILS", unrolled)
-	p.paragraph(summary(r))
+	p.paragraph(w.summary(r))
 	return p.String()
 }

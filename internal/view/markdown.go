@@ -24,7 +24,7 @@ func DiffMarkdown(r *diff.Result) string {
 	for _, u := range r.Unrolled {
 		unrolled = append(unrolled, tableRow(w.names.name(u.Namespace, secretName(u.Kind, u.Secret)), u.Reason, w.consequences(u)))
 	}
-	return "### keyturn\n\n" + summary(r) + "\n" +
+	return "### keyturn\n\n" + w.summary(r) + "\n" +
 		part("> [!WARNING]\n", hazards) +
 		part("| Will roll | For | Because |\n|---|---|---|\n", rolls) +
 		part("| Changes without a roll | Reason | Details |\n|---|---|---|\n", unrolled)

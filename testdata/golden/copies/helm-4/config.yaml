@@ -1,0 +1,1 @@
+retain: [helm]

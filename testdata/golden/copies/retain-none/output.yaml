@@ -1,0 +1,34 @@
+apiVersion: v1
+kind: Secret
+metadata:
+  name: db
+  annotations:
+    keyturn.dev/current: db-cefc053500
+stringData:
+  password: hunter2
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: db-cefc053500
+  labels:
+    keyturn.dev/pinned: "true"
+  annotations:
+    keyturn.dev/source: db
+immutable: true
+type: Opaque
+data:
+  password: aHVudGVyMg==
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  template:
+    spec:
+      containers:
+      - name: app
+        envFrom:
+        - secretRef:
+            name: db-cefc053500

@@ -1,0 +1,20 @@
+apiVersion: v1
+kind: SecretList
+items:
+- metadata:
+    name: db
+  stringData:
+    password: hunter2
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  template:
+    spec:
+      containers:
+      - name: app
+        envFrom:
+        - secretRef:
+            name: db

@@ -1,0 +1,2 @@
+namespace: apps
+configMaps: true

@@ -1,0 +1,2 @@
+include: ["db*"]
+exclude: ["*-webhook-cert"]

@@ -1,0 +1,2 @@
+references:
+- {group: example.com, kind: Database, path: spec.auth.secretName}

@@ -1,0 +1,30 @@
+apiVersion: v1
+kind: Secret
+metadata:
+  name: db
+  annotations:
+    keyturn.dev/pin: "true"
+stringData:
+  password: hunter2
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  template:
+    spec:
+      imagePullSecrets:
+      - name: db
+      containers:
+      - name: app
+      volumes:
+      - {name: a, csi: {nodePublishSecretRef: {name: db}}}
+      - {name: b, azureFile: {secretName: db}}
+      - {name: cephfs, cephfs: {secretRef: {name: db}}}
+      - {name: cinder, cinder: {secretRef: {name: db}}}
+      - {name: flexvolume, flexVolume: {secretRef: {name: db}}}
+      - {name: iscsi, iscsi: {secretRef: {name: db}}}
+      - {name: rbd, rbd: {secretRef: {name: db}}}
+      - {name: scaleio, scaleIO: {secretRef: {name: db}}}
+      - {name: storageos, storageos: {secretRef: {name: db}}}

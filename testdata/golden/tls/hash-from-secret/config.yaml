@@ -1,0 +1,2 @@
+tls:
+  settings: {authClients: no}

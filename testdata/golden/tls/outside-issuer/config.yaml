@@ -1,0 +1,3 @@
+tls:
+  enabled: true
+  issuerRef: {name: pca, kind: AWSPCAClusterIssuer, group: awspca.cert-manager.io}

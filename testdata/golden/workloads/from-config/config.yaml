@@ -1,0 +1,2 @@
+workloads:
+- {group: example.com, kind: Pool, path: "spec.groups[].template"}

@@ -1,0 +1,49 @@
+apiVersion: v1
+kind: Secret
+metadata:
+  name: db
+  annotations:
+    keyturn.dev/current: db-cefc053500
+stringData:
+  password: hunter2
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: db-cefc053500
+  labels:
+    keyturn.dev/pinned: "true"
+  annotations:
+    keyturn.dev/source: db
+    keyturn.dev/consumers: Pool.example.com/main
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+immutable: true
+type: Opaque
+data:
+  password: aHVudGVyMg==
+---
+apiVersion: example.com/v1
+kind: Pool
+metadata:
+  name: main
+spec:
+  groups:
+  - template:
+      spec:
+        containers:
+        - name: app
+          envFrom:
+          - secretRef:
+              name: db-cefc053500
+  - template:
+      spec:
+        containers:
+        - name: app
+          env:
+          - name: PASSWORD
+            valueFrom:
+              secretKeyRef:
+                name: db-cefc053500
+                key: password

@@ -1,0 +1,69 @@
+apiVersion: v1
+kind: Secret
+metadata:
+  name: db
+  annotations:
+    keyturn.dev/current: db-cefc053500
+stringData:
+  password: hunter2
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: db-cefc053500
+  labels:
+    keyturn.dev/pinned: "true"
+  annotations:
+    keyturn.dev/source: db
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+immutable: true
+type: Opaque
+data:
+  password: aHVudGVyMg==
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: certs
+stringData:
+  tls.crt: leaf
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+  annotations:
+    keyturn.dev/ignore: secret/certs, elsewhere
+spec:
+  template:
+    spec:
+      containers:
+      - name: app
+        envFrom:
+        - secretRef:
+            name: db-cefc053500
+        - secretRef:
+            name: certs
+        - secretRef:
+            name: elsewhere
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: reloads-all
+  annotations:
+    keyturn.dev/ignore: "*"
+spec:
+  template:
+    spec:
+      containers:
+      - name: app
+        envFrom:
+        - secretRef:
+            name: db
+        - secretRef:
+            name: certs
+        - secretRef:
+            name: elsewhere
