@@ -1,0 +1,11 @@
+package main
+
+import (
+	"testing"
+
+	"keyturn.dev/keyturn/internal/cluster/clustertest/script"
+)
+
+func TestMain(m *testing.M) { script.Main(m, "keyturn-controller", main) }
+
+func TestCommandLine(t *testing.T) { script.Run(t) }

@@ -1,0 +1,146 @@
+package gc_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/marks"
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+const (
+	pod      = "spec: {containers: [{envFrom: [{secretRef: {name: db-cefc053500}}]}], volumes: [{secret: {secretName: db-cefc053500}}]}"
+	template = "template: {" + pod + "}"
+	owned    = "metadata: {name: r, ownerReferences: [{uid: w, controller: true}]}"
+)
+
+func theCopy() cluster.Meta {
+	meta := clustertest.Secret("db-cefc053500").Meta
+	meta.Pinned, meta.Source, meta.Created = true, "db", epoch
+	return meta
+}
+
+func judge(t *testing.T, meta cluster.Meta, policy gc.Policy, manifests ...string) gc.Verdict {
+	t.Helper()
+	var holders []cluster.Holder
+	for _, manifest := range manifests {
+		holders = append(holders, clustertest.Holder(t, manifest))
+	}
+	return gc.Judge(cluster.Gather("", nil, holders, nil)[0], []cluster.Meta{meta}, policy, epoch)[0]
+}
+
+func TestHolders(t *testing.T) {
+	const oldReplicaSet = "kind: ReplicaSet\n" + owned + "\nspec: {replicas: 0, " + template + "}"
+	const revision = "kind: ControllerRevision\n" + owned + "\ndata: {spec: {template: {" + pod + "}}}"
+	for name, c := range map[string]struct {
+		manifests             []string
+		want, ignoringHistory string
+	}{
+		"a pod, once for two uses": {[]string{"kind: Pod\nmetadata: {name: p}\n" + pod}, "[{pod Pod/p}]", "[{pod Pod/p}]"},
+		"a terminating pod":        {[]string{"kind: Pod\nmetadata: {name: p, deletionTimestamp: 2030-01-01T00:00:00Z}\n" + pod}, "[{pod Pod/p}]", "[{pod Pod/p}]"},
+		"a pod that failed":        {[]string{"kind: Pod\nmetadata: {name: p}\nstatus: {phase: Failed}\n" + pod}, "[]", "[]"},
+		"a ConfigMap of that name": {[]string{"kind: Pod\nmetadata: {name: p}\nspec: {volumes: [{configMap: {name: db-cefc053500}}]}"}, "[]", "[]"},
+		"a Job that failed": {
+			[]string{"kind: Job\nmetadata: {name: j}\nstatus: {conditions: [{type: Failed, status: 'True'}]}\nspec: {" + template + "}"}, "[]", "[]",
+		},
+		"a Job that has not": {
+			[]string{"kind: Job\nmetadata: {name: j}\nstatus: {conditions: [{type: Failed, status: 'False'}]}\nspec: {" + template + "}"},
+			"[{job Job/j}]", "[{job Job/j}]",
+		},
+		"an old ReplicaSet": {[]string{oldReplicaSet, "kind: Deployment\nmetadata: {name: w}"}, "[{history ReplicaSet/r}]", "[]"},
+		"an old ReplicaSet that still wants pods": {
+			[]string{"kind: ReplicaSet\n" + owned + "\nspec: {replicas: 1, " + template + "}"}, "[{template ReplicaSet/r}]", "[{template ReplicaSet/r}]",
+		},
+		"an old ReplicaSet of a paused Deployment": {
+			[]string{oldReplicaSet, "kind: Deployment\nmetadata: {name: w}\nspec: {paused: true}"}, "[{template ReplicaSet/r}]", "[{template ReplicaSet/r}]",
+		},
+		"an old revision": {[]string{revision, "kind: StatefulSet\nmetadata: {name: w}\nstatus: {currentRevision: s}"}, "[{history ControllerRevision/r}]", "[]"},
+		"a StatefulSet's current revision": {
+			[]string{revision, "kind: StatefulSet\nmetadata: {name: w}\nstatus: {currentRevision: r, updateRevision: s}"},
+			"[{template ControllerRevision/r}]", "[{template ControllerRevision/r}]",
+		},
+	} {
+		for ignore, want := range map[bool]string{false: c.want, true: c.ignoringHistory} {
+			if got := fmt.Sprint(judge(t, theCopy(), gc.Policy{IgnoreHistory: ignore}, c.manifests...).Holds); got != want {
+				t.Errorf("%s, with IgnoreHistory %v: got %s, want %s", name, ignore, got, want)
+			}
+		}
+	}
+}
+
+func TestWhatIsUnknownHolds(t *testing.T) {
+	inv := cluster.Gather("", nil, nil, []error{errors.New("no pods")})[0]
+	v := gc.Judge(inv, []cluster.Meta{theCopy()}, gc.Policy{}, epoch)[0]
+	v.AddConsumer(marks.Consumer{Name: "a"}, nil, errors.New("down"))
+	v.AddConsumer(marks.Consumer{Name: "gone"}, nil, nil)
+	if got, want := fmt.Sprint(v.Holds), "[{unknown no pods} {unknown /a: down}]"; got != want || !v.Named() {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestMinAgeZeroIgnoresAClockThatIsBehind(t *testing.T) {
+	meta := theCopy()
+	meta.Created = epoch.Add(time.Minute)
+	if !judge(t, meta, gc.Policy{}).Free() || judge(t, meta, gc.Policy{MinAge: time.Second}).Free() {
+		t.Error("want the copy free with no minimum age, and held with one")
+	}
+}
+
+func TestWantsInUse(t *testing.T) {
+	guarded := []string{marks.InUse}
+	for name, c := range map[string]struct {
+		meta cluster.Meta
+		hold gc.Reason
+		want bool
+	}{
+		"used":                     {cluster.Meta{}, gc.Pod, true},
+		"only named":               {cluster.Meta{Finalizers: guarded}, gc.Template, false},
+		"Helm's":                   {cluster.Meta{HelmDeletes: true}, gc.Pod, false},
+		"being deleted, unguarded": {cluster.Meta{Identity: cluster.Identity{Deleting: true}}, gc.Pod, false},
+		"being deleted, guarded":   {cluster.Meta{Identity: cluster.Identity{Deleting: true}, Finalizers: guarded}, gc.Pod, true},
+		"unknown, guarded":         {cluster.Meta{Finalizers: guarded}, gc.Unknown, true},
+		"unknown, unguarded":       {cluster.Meta{}, gc.Unknown, false},
+	} {
+		v := gc.Verdict{Copy: c.meta, Holds: []gc.Hold{{Reason: c.hold}}}
+		if v.WantsInUse(true) != c.want || v.WantsInUse(false) {
+			t.Errorf("%s: got %v when protecting and %v when not", name, v.WantsInUse(true), v.WantsInUse(false))
+		}
+	}
+}
+
+func TestGrace(t *testing.T) {
+	var grace gc.Grace
+	for _, step := range []struct {
+		minute int
+		hold   gc.Reason
+		ripe   bool
+		next   int
+	}{
+		{minute: 0, hold: gc.Young, next: 60},
+		{minute: 55, hold: gc.Pod},
+		{minute: 56, hold: gc.Young, next: 66},
+		{minute: 60, next: 66},
+		{minute: 65, hold: gc.Unknown},
+		{minute: 66, next: 76},
+		{minute: 76, ripe: true},
+	} {
+		v := gc.Verdict{Copy: theCopy()}
+		if step.hold != "" {
+			v.Add(step.hold, "")
+		}
+		var want time.Time
+		if step.next > 0 {
+			want = epoch.Add(time.Duration(step.next) * time.Minute)
+		}
+		ripe, next := grace.Sift([]gc.Verdict{v}, gc.DefaultPolicy, 10*time.Minute, epoch.Add(time.Duration(step.minute)*time.Minute))
+		if len(ripe) > 0 != step.ripe || !next.Equal(want) {
+			t.Fatalf("at minute %d: %d are ripe and the next is at %s, want %+v", step.minute, len(ripe), next, step)
+		}
+	}
+}
