@@ -29,6 +29,7 @@ for render in first second; do
 	helm template "$release" --namespace "$namespace" --include-crds --skip-tests "$@" >"$work/$render.yaml"
 done
 keyturn diff --exit-code "$work/first.yaml" "$work/second.yaml" >"$work/rolls" || {
+	[ $? -eq 3 ] || exit 1
 	cat "$work/rolls" >&2
 	fail "the chart makes random Secrets; give each of them a value"
 }
@@ -56,6 +57,7 @@ for file in "$work"/objects/*.yaml; do
 	fi
 	awk '
 		/^[^ ]/ { inside = /^(data|stringData):/; sealed = sealed || /^sops:/; next }
+		/^ +\? [^ ]+$/ { next } # A long key has a line to itself.
 		inside && !/: (ENC\[.*\]|""|null)$/ { plain = 1 }
 		END { exit plain || !sealed }
 	' "$file" || fail "$name is not fully encrypted; check .sops.yaml"

@@ -1,0 +1,152 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+// The fields of Argo CD's ConfigManagementPlugin that keyturn uses. Argo CD
+// ignores a misspelt one; these are read strictly.
+type (
+	argocdPlugin struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Metadata   struct {
+			Name string `json:"name"`
+		} `json:"metadata"`
+		Spec argocdPluginSpec `json:"spec"`
+	}
+	argocdPluginSpec struct {
+		Generate   argocdCommand `json:"generate"`
+		Parameters struct {
+			Dynamic argocdCommand `json:"dynamic"`
+		} `json:"parameters"`
+	}
+	argocdCommand struct {
+		Command []string `json:"command"`
+	}
+)
+
+// argocdRepoServer has the names by which Argo CD's own Deployment is patched.
+const argocdRepoServer = `apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: argocd-repo-server
+spec:
+  selector:
+    matchLabels: {app: repo-server}
+  template:
+    metadata:
+      labels: {app: repo-server}
+    spec:
+      containers:
+        - {name: argocd-repo-server, image: argocd}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - {name: var-files, emptyDir: {}}
+        - {name: plugins, emptyDir: {}}
+`
+
+func TestArgoCDSidecar(t *testing.T) {
+	t.Parallel()
+	cluster := harness.SharedCluster(t)
+	namespace := cluster.Namespace(t)
+	dir := t.TempDir()
+	gitopsMust(t, os.CopyFS(filepath.Join(dir, "keyturn"), os.DirFS(harness.Root("deploy", "argocd"))))
+	gitopsWrite(t, dir, map[string]string{
+		"install.yaml": argocdRepoServer,
+		"kustomization.yaml": "namespace: " + namespace + "\nresources: [install.yaml]\ncomponents: [keyturn]\n" +
+			"images: [{name: keyturn, newName: registry.example.com/keyturn, newTag: dev}]",
+	})
+	built := kustomizeBuild(t, dir).Output(t)
+	// It starts, though neither optional Secret exists.
+	cluster.Apply(t, namespace, built)
+	cluster.AwaitRollout(t, namespace, "deployment/argocd-repo-server")
+
+	objects := gitopsParse(t, built)
+	pod := objects.deployment(t, namespace+"/argocd-repo-server").Spec.Template.Spec
+	if len(pod.Containers) != 2 || pod.Containers[0].Image != "argocd" || pod.Containers[1].Image != "registry.example.com/keyturn:dev" {
+		t.Fatalf("want the repo-server and then the sidecar, in:\n%s", built)
+	}
+	sidecar := pod.Containers[1]
+	if security := sidecar.SecurityContext; *security.RunAsUser != 999 || !*security.ReadOnlyRootFilesystem {
+		t.Errorf("the sidecar runs with %v", security)
+	}
+	mountAt := func(path string) corev1.VolumeMount {
+		i := slices.IndexFunc(sidecar.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.MountPath == path })
+		if i < 0 {
+			t.Fatalf("nothing is mounted at %s", path)
+		}
+		return sidecar.VolumeMounts[i]
+	}
+	if mountAt(filepath.Dir(sidecar.Command[0])).Name != "var-files" || mountAt("/home/argocd/cmp-server/plugins").Name != "plugins" || mountAt("/tmp").Name == "tmp" {
+		t.Errorf("want Argo CD's program and socket volumes, and a /tmp of its own; got %v", sidecar.VolumeMounts)
+	}
+
+	config := mountAt("/home/argocd/cmp-server/config/plugin.yaml")
+	volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == config.Name })]
+	var configMap corev1.ConfigMap
+	gitopsMust(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: volume.ConfigMap.Name}, &configMap))
+	var plugin argocdPlugin
+	gitopsMust(t, yaml.UnmarshalStrict([]byte(configMap.Data[config.SubPath]), &plugin))
+	argocdRunPlugin(t, plugin.Spec)
+
+	var values struct {
+		Configs struct {
+			CMP struct {
+				Create  bool                        `json:"create"`
+				Plugins map[string]argocdPluginSpec `json:"plugins"`
+			} `json:"cmp"`
+		} `json:"configs"`
+		RepoServer struct {
+			ExtraContainers []corev1.Container `json:"extraContainers"`
+			Volumes         []corev1.Volume    `json:"volumes"`
+		} `json:"repoServer"`
+	}
+	gitopsMust(t, yaml.UnmarshalStrict([]byte(gitopsRead(t, harness.Root("deploy", "argocd", "values.yaml"))), &values))
+	// Argo CD's chart puts each plugin in argocd-cmp-cm, under its name.
+	same := strings.NewReplacer(`"subPath":"plugin.yaml"`, `"subPath":"`+plugin.Metadata.Name+`.yaml"`,
+		volume.ConfigMap.Name, "argocd-cmp-cm", sidecar.Image, "keyturn")
+	asJSON := func(spec argocdPluginSpec, containers []corev1.Container, volumes []corev1.Volume) string {
+		data, err := json.Marshal([]any{spec, containers, volumes})
+		gitopsMust(t, err)
+		return string(data)
+	}
+	added := slices.DeleteFunc(slices.Clone(pod.Volumes), func(volume corev1.Volume) bool { return !strings.HasPrefix(volume.Name, "keyturn-") })
+	if diff := cmp.Diff(
+		same.Replace(asJSON(plugin.Spec, pod.Containers[1:], added)),
+		asJSON(values.Configs.CMP.Plugins[plugin.Metadata.Name], values.RepoServer.ExtraContainers, values.RepoServer.Volumes),
+	); diff != "" || !values.Configs.CMP.Create {
+		t.Errorf("the chart's values (create: %t) differ from the patch:\n%s", values.Configs.CMP.Create, diff)
+	}
+}
+
+// argocdRunPlugin runs the plugin file's commands on the example.
+func argocdRunPlugin(t *testing.T, spec argocdPluginSpec) {
+	t.Helper()
+	run := func(command argocdCommand) string {
+		cmd := argocdGenerate(t, harness.Root("examples", "argocd"), "shop")
+		cmd.Path, cmd.Args = harness.Program(t, filepath.Base(command.Command[0])), command.Command[1:]
+		return cmd.Output(t)
+	}
+	gitopsParse(t, run(spec.Generate)).secretOf(t, "demo")
+
+	var announced []struct{ Name, CollectionType string }
+	gitopsMust(t, json.Unmarshal([]byte(run(spec.Parameters.Dynamic)), &announced))
+	for name, collection := range map[string]string{"valueFiles": "array", "values": "string", "set": "map", "releaseName": "string"} {
+		if !slices.Contains(announced, struct{ Name, CollectionType string }{name, collection}) {
+			t.Errorf("%s is not announced as a %s: %v", name, collection, announced)
+		}
+	}
+}
