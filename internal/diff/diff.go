@@ -78,7 +78,8 @@ type Unrolled struct {
 	Namespace string   `json:"namespace"`
 	Secret    string   `json:"secret"`
 	Keys      []string `json:"keys"`
-	// Reason is why it is left alone, or "ignored" if it is pinned for other readers.
+	// Reason is why it is left alone, or "ignored" if it is pinned for other
+	// readers, or "not-refiltered" if it was changed after the filter ran.
 	Reason string `json:"reason"`
 	// Workloads keep the old value. Followers are rolled by the cluster side, if it runs.
 	Workloads []string `json:"workloads"`

@@ -20,6 +20,8 @@ func findUnrolled(older, newer *side, rolling map[*inventory.Workload]bool) []Un
 		u := Unrolled{Kind: string(d.Kind), Namespace: d.Namespace, Secret: d.Name, Keys: keys, Reason: "ignored", Workloads: []string{}, Followers: []string{}}
 		if d.Reason != nil {
 			u.Reason = d.Reason.Name
+		} else if d.IgnoredBy == nil {
+			u.Reason = "not-refiltered"
 		}
 		readers := slices.Concat(d.Readers, d.IgnoredBy)
 		for _, reader := range readers {

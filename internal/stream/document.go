@@ -55,12 +55,12 @@ func (d *document) newline() string {
 	return "\n"
 }
 
-func (d *document) read() error {
+func (d *document) read(budget *aliasBudget) error {
 	if isBlank(d.body) || isCRD(d.body) {
 		return nil
 	}
 	d.json = opensWithBrace(d.body) && json.Valid([]byte(d.body))
-	root, fault := d.parse(d.text())
+	root, fault := d.parse(d.text(), budget)
 	if fault != nil {
 		return d.errorAt(fault.offset, fault.problem)
 	}
@@ -77,11 +77,11 @@ func (d *document) read() error {
 
 var jsonOnlyEscape = regexp.MustCompile(`\\/|\\u[dD][89abAB]`)
 
-func (d *document) parse(text string) (*Node, *fault) {
+func (d *document) parse(text string, budget *aliasBudget) (*Node, *fault) {
 	if d.json {
 		return parseJSON(text)
 	}
-	return parseYAML(text, false)
+	return parseYAML(text, budget, false)
 }
 
 // collect records the object at f, or the objects in it if it is a List.

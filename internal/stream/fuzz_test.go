@@ -46,9 +46,10 @@ func comparableStream(t *testing.T, text []byte) (*Stream, []any) {
 		return nil, nil
 	}
 	for i, d := range s.documents {
-		// kubectl drops what follows "..." without a "---", and CRDs are not parsed here.
+		// kubectl drops what follows "..." without a "---", and takes "---#" for a
+		// marker only after content, where Helm always does. CRDs are not parsed here.
 		follows := i > 0 && d.head == "" && !d.concatenated && !isBlank(d.body)
-		if follows || isCRD(d.body) || (d.root != nil && hasOddKeys(d.root)) {
+		if follows || strings.HasPrefix(d.head, "---#") || isCRD(d.body) || (d.root != nil && hasOddKeys(d.root)) {
 			return nil, nil
 		}
 	}

@@ -1,6 +1,9 @@
 package stream
 
-import "fmt"
+import (
+	"fmt"
+	"sync/atomic"
+)
 
 // DefaultMaxInput is the most bytes that a stream may have, unless told otherwise.
 const DefaultMaxInput = 256 << 20
@@ -16,11 +19,30 @@ func TooLarge(limit int64) error {
 
 const (
 	maxDepth = 200
-	// Aliases may add aliasFactor times a document's size, within these bounds.
+	// Aliases may add aliasFactor times a stream's size, within these bounds.
 	aliasFactor                     = 100
-	leastAliasBytes, mostAliasBytes = 256 << 10, 64 << 20
+	leastAliasBytes, mostAliasBytes = 4 << 20, 64 << 20
 	// nodeWeight is what a node counts for, besides its text.
 	nodeWeight = 8
 )
+
+// aliasBudget counts what aliases add. The documents of a stream share one, so
+// that many small ones cannot do what one large one may not.
+type aliasBudget struct {
+	limit int64
+	spent atomic.Int64
+}
+
+func newAliasBudget(size int) *aliasBudget {
+	return &aliasBudget{limit: min(max(aliasFactor*int64(size), leastAliasBytes), mostAliasBytes)}
+}
+
+// spend returns the refusal if that is too much, else "".
+func (b *aliasBudget) spend(bytes int) string {
+	if b == nil || b.spent.Add(int64(bytes)) <= b.limit {
+		return ""
+	}
+	return fmt.Sprintf("aliases expand past the limit of %d MiB for an input of this size; write the values out", b.limit>>20)
+}
 
 var tooDeep = fmt.Sprintf("values are nested past the limit of %d levels; flatten them", maxDepth)

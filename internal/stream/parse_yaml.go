@@ -2,7 +2,6 @@ package stream
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -35,16 +34,13 @@ func decodeYAML(text string) (*yaml.Node, error) {
 	return &document, nil
 }
 
-func parseYAML(text string, keepComments bool) (*Node, *fault) {
+// parseYAML takes a nil budget for text that was within its budget before an edit.
+func parseYAML(text string, budget *aliasBudget, keepComments bool) (*Node, *fault) {
 	document, err := decodeYAML(text)
 	if err != nil {
 		return nil, syntaxFault(text, err)
 	}
-	c := converter{
-		cursor:       cursor{text: text},
-		keepComments: keepComments,
-		aliasLimit:   min(max(aliasFactor*len(text), leastAliasBytes), mostAliasBytes),
-	}
+	c := converter{cursor: cursor{text: text}, keepComments: keepComments, budget: budget}
 	root := &Node{}
 	c.convert(root, document.Content[0], 1)
 	if keepComments && root.rare != nil {
@@ -57,10 +53,10 @@ func parseYAML(text string, keepComments bool) (*Node, *fault) {
 // converter turns the parser's tree into Nodes, and enforces the limits.
 type converter struct {
 	cursor
-	keepComments           bool
-	anchors                map[*yaml.Node]anchor
-	aliasBytes, aliasLimit int
-	fault                  *fault
+	keepComments bool
+	anchors      map[*yaml.Node]anchor
+	budget       *aliasBudget
+	fault        *fault
 }
 
 // measure is the size of a value with its aliases expanded.
@@ -124,12 +120,11 @@ func (c *converter) convert(n *Node, from *yaml.Node, depth int) measure {
 
 func (c *converter) expand(n *Node, from *yaml.Node, depth int) measure {
 	target, complete := c.anchors[from.Alias]
-	c.aliasBytes += target.bytes
-	switch {
+	switch refusal := c.budget.spend(target.bytes); {
 	case !complete:
 		c.fail(n, "an alias stands inside its own anchor, so it expands without limit; write the value out")
-	case c.aliasBytes > c.aliasLimit:
-		c.fail(n, fmt.Sprintf("aliases expand past this document's limit of %d KiB; write the values out", c.aliasLimit>>10))
+	case refusal != "":
+		c.fail(n, refusal)
 	case depth-1+target.depth > maxDepth:
 		c.fail(n, tooDeep)
 	default:

@@ -19,7 +19,7 @@ func (d *document) reencode() (string, error) {
 		return d.encodeJSON(d.edits.apply(d.root)), nil
 	}
 	opening := preamble(d.body)
-	root, fault := parseYAML(d.text()[len(opening):], true)
+	root, fault := parseYAML(d.text()[len(opening):], nil, true)
 	meaning, err := yaml.YAMLToJSON([]byte(d.text()))
 	if fault != nil || err != nil {
 		return "", d.errorAt(d.root.start, "Kubernetes cannot read this document; check its !!tags, and that no key is null")
@@ -35,7 +35,7 @@ func (d *document) reencode() (string, error) {
 			continue
 		}
 		text := encodeYAML(want, keepLooks)
-		if got, fault := parseYAML(text, false); fault == nil && equal(got, want) {
+		if got, fault := parseYAML(text, nil, false); fault == nil && equal(got, want) {
 			return opening + strings.ReplaceAll(text, "\n", d.newline()), nil
 		}
 	}

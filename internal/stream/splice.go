@@ -21,7 +21,7 @@ func (d *document) splice() (string, bool) {
 		if !ok {
 			continue
 		}
-		if got, fault := d.parse(text); fault == nil && equal(got, want) {
+		if got, fault := d.parse(text, nil); fault == nil && equal(got, want) {
 			return text, true
 		}
 	}

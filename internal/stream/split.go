@@ -21,6 +21,9 @@ func split(file, text string, joined bool) []*document {
 	if documents == nil {
 		documents = splitYAML(text)
 	}
+	if documents == nil {
+		documents = []*document{{}} // to carry the byte order mark
+	}
 	line, number := 1, 0
 	for i, d := range documents {
 		if d.head != "" || !isBlank(d.body) {

@@ -36,15 +36,17 @@ type Stream struct {
 
 // Read parses the inputs. CustomResourceDefinitions are kept without being parsed.
 func Read(inputs ...Input) (*Stream, error) {
-	s := &Stream{}
+	s, size := &Stream{}, 0
 	for _, in := range inputs {
+		size += len(in.Data)
 		text, err := decodeText(in)
 		if err != nil {
 			return nil, err
 		}
 		s.documents = append(s.documents, split(in.Name, text, len(inputs) > 1)...)
 	}
-	if err := inParallel(s.documents, func(_ int, d *document) error { return d.read() }); err != nil {
+	budget := newAliasBudget(size)
+	if err := inParallel(s.documents, func(_ int, d *document) error { return d.read(budget) }); err != nil {
 		return nil, err
 	}
 	for _, d := range s.documents {

@@ -14,20 +14,22 @@ func Closest(word string, candidates []string) string {
 	return best
 }
 
-// distance counts the insertions, deletions and substitutions from a to b.
+// distance counts the insertions, deletions, substitutions and swaps from a to b.
 func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
+	var older, previous, row []int
+	for i := range len(a) + 1 {
+		older, previous, row = previous, row, make([]int, len(b)+1)
+		for j := range row {
+			switch {
+			case i == 0 || j == 0:
+				row[j] = i + j
+			case a[i-1] == b[j-1]:
+				row[j] = previous[j-1]
+			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+				row[j] = 1 + min(older[j-2], previous[j], row[j-1])
+			default:
+				row[j] = 1 + min(previous[j-1], previous[j], row[j-1])
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j+1]+1, row[j]+1)
 		}
 	}
 	return row[len(b)]

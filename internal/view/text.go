@@ -81,12 +81,8 @@ func (p *page) table(name, verdict, details string, rows []row) {
 			p.WriteString(r.name + "\n")
 			r.name = ""
 		}
-		start := fmt.Sprintf("%-*s%s%*s", nameWidth, r.name, p.paint(r.colour, r.verdict), verdictWidth-len(r.verdict), "")
-		var lines []string
-		for _, detail := range r.details {
-			lines = append(lines, wrap(detail, width-nameWidth-verdictWidth)...)
-		}
-		text := strings.TrimRight(start+strings.Join(lines, "\n"+strings.Repeat(" ", nameWidth+verdictWidth)), " ")
+		text := fmt.Sprintf("%-*s%s%*s", nameWidth, r.name, p.paint(r.colour, r.verdict), verdictWidth-len(r.verdict), "")
+		text = strings.TrimRight(text+indented(r.details, nameWidth+verdictWidth), " ")
 		if i == 0 {
 			text = p.paint(bold, text)
 		}
@@ -94,21 +90,33 @@ func (p *page) table(name, verdict, details string, rows []row) {
 	}
 }
 
-// wrap breaks text at spaces, and within a word that is longer than a line.
-func wrap(text string, columns int) []string {
-	var lines []string
-	var line []rune
-	for word := range strings.FieldsSeq(stream.Printable(text)) {
-		if len(line) > 0 && len(line)+1+utf8.RuneCountInString(word) > columns {
-			lines, line = append(lines, string(line)), nil
-		} else if len(line) > 0 {
-			line = append(line, ' ')
-		}
-		for line = append(line, []rune(word)...); len(line) > columns; line = line[columns:] {
-			lines = append(lines, string(line[:columns]))
+// indented wraps paragraphs in the last column, which starts at indent. A name
+// that is too long for it juts out to the left, so that it can still be copied.
+func indented(paragraphs []string, indent int) string {
+	var out strings.Builder
+	for i, paragraph := range paragraphs {
+		for j, line := range wrap(paragraph, width-indent) {
+			room := max(width-utf8.RuneCountInString(line), 0)
+			if i+j > 0 || room < indent {
+				out.WriteString("\n" + strings.Repeat(" ", min(indent, room)))
+			}
+			out.WriteString(line)
 		}
 	}
-	return append(lines, string(line))
+	return out.String()
+}
+
+// wrap breaks text at spaces.
+func wrap(text string, columns int) []string {
+	var lines []string
+	for word := range strings.FieldsSeq(stream.Printable(text)) {
+		if last := len(lines) - 1; last >= 0 && utf8.RuneCountInString(lines[last]+" "+word) <= columns {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
 }
 
 func count(n int, one, many string) string {
