@@ -299,11 +299,21 @@ func TestClusterProtect(t *testing.T) {
 	s.remove("Secret/"+kept, "Pod/kept")
 	s.awaitGone("Secret/" + kept)
 
-	// The uninstall in docs/cluster.md.
+	// The uninstall in docs/controller.md.
 	s.plugin("hold", idle, "--for", "vm")
 	c.process.Load().Stop()
 	s.expectLine(s.plugin("release", "--all"), idle, "still held")
 	s.awaitFinalizers("Secret/" + used)
 	s.plugin("release", "--all", "--holds")
 	s.must(clusterExpect("the finalizers left", s.kubectl("get", "secrets,configmaps", "-o", "jsonpath={..finalizers}"), ""))
+}
+
+func TestClusterProtectLetsANamespaceGo(t *testing.T) {
+	s := newClusterSite(t)
+	used := s.addPinned("db", 0)
+	s.deploy("Deployment/web", "*", clusterPod(used))
+	s.controller("--protect").start()
+	s.awaitFinalizers("Secret/"+used, "keyturn.dev/in-use")
+	s.remove("Namespace/" + s.ns)
+	s.awaitGone("Secret/" + used)
 }

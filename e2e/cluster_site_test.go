@@ -75,7 +75,7 @@ func (s clusterSite) apply(manifests ...string) {
 }
 
 var clusterAPIVersions = map[string]string{
-	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1",
+	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1", "ControllerRevision": "apps/v1",
 	"Job": "batch/v1", "CronJob": "batch/v1", "Secret": "v1", "ConfigMap": "v1", "Pod": "v1", "ReplicationController": "v1", "Namespace": "v1",
 }
 

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/roll"
@@ -96,7 +98,8 @@ func (r *rolls) serve(ctx context.Context, key cluster.Key) (time.Time, error) {
 		r.log.Info("following", "namespace", key.Namespace, "object", key.String())
 	}
 	r.store(key, r.advance(state, synced))
-	next := time.Now().Add(r.options.Resync)
+	// Spread out, so that a real change never queues behind all the others' resyncs.
+	next := time.Now().Add(wait.Jitter(r.options.Resync/2, 1))
 	switch {
 	case synced.Wait == nil:
 		return next, nil
@@ -119,11 +122,10 @@ func (r *rolls) announce(synced ops.Synced) {
 
 // advance takes in an outcome, and tells of what is new in it.
 func (r *rolls) advance(state rollState, synced ops.Synced) rollState {
-	wait := synced.Wait
-	if wait == nil {
+	if w := synced.Wait; w == nil {
 		state.debounce = roll.Debounce{}
-	} else if wait.Reason != state.Pending() && wait.Reason != cluster.Debouncing && !wait.NeedsAttention() {
-		r.events.normal(synced.Workload.Identity, string(wait.Reason), synced.Decision.Cause()+", but "+wait.Message)
+	} else if w.Reason != state.Pending() && w.Reason != cluster.Debouncing && !w.NeedsAttention() {
+		r.events.normal(synced.Workload.Identity, string(w.Reason), synced.Decision.Cause()+", but "+w.Message)
 	}
 	state.raised = r.events.raiseNew(state.raised, synced.Troubles())
 	state.Following = synced.Following()

@@ -23,8 +23,11 @@ func needs(workload cluster.Holder) []marks.Name {
 
 func (c *controller) objectChanged(before, after *cluster.Meta) {
 	object := cmp.Or(after, before)
-	for _, workload := range c.cache.Needing(object.Namespace, object.ID()) {
-		c.rolls.loop.queue.Add(workload.Key)
+	// A write to a baseline is the record of a sync, and calls for no other.
+	if after == nil || !after.IsBaseline {
+		for _, workload := range c.cache.Needing(object.Namespace, object.ID()) {
+			c.rolls.loop.queue.Add(workload.Key)
+		}
 	}
 	for _, meta := range []*cluster.Meta{before, after} {
 		if meta == nil {

@@ -54,11 +54,15 @@ func (o *Ops) saveBaseline(ctx context.Context, workload cluster.Identity, basel
 		o.pretended.Store(workload.Key, &baseline)
 		return nil
 	}
-	return o.Client.Save(ctx, kube.OwnSecret{
+	err := o.Client.Save(ctx, kube.OwnSecret{
 		Namespace: workload.Namespace, Name: baselineKey(workload.Key).Name,
 		Type: marks.Baseline, Label: marks.Baseline, Owner: &workload,
 		Data: map[string][]byte{roll.BaselineKey: baseline.Encode()},
 	}, over.secret)
+	if isNamespaceGoing(err) {
+		return nil
+	}
+	return err
 }
 
 // DropLapsed deletes the baselines of workloads that no longer follow anything.

@@ -11,6 +11,8 @@ import (
 	"keyturn.dev/keyturn/internal/marks"
 )
 
+var errGone = errors.New("is gone, or being deleted; apply the manifests that made it again")
+
 // AddFinalizer returns false if the copy had it already.
 func (o *Ops) AddFinalizer(ctx context.Context, key cluster.Key, finalizer string) (added bool, _ error) {
 	err := untilSettled(func() error {
@@ -21,7 +23,7 @@ func (o *Ops) AddFinalizer(ctx context.Context, key cluster.Key, finalizer strin
 		case meta != nil && slices.Contains(meta.Finalizers, finalizer):
 			return nil
 		case meta == nil || meta.Deleting:
-			return fmt.Errorf("%s is gone, or being deleted; apply the manifests that made it again", key)
+			return fmt.Errorf("%s %w", key, errGone)
 		}
 		if added = true; !o.DryRun {
 			_, err = o.Client.SetFinalizers(ctx, meta.Identity, append(meta.Finalizers, finalizer))
@@ -71,9 +73,12 @@ func (o *Ops) Protect(ctx context.Context, verdicts []gc.Verdict, on bool) ([]Ou
 	var errs []error
 	for _, v := range verdicts {
 		switch want, has := v.WantsInUse(on), slices.Contains(v.Copy.Finalizers, marks.InUse); {
+		case o.DryRun:
 		case want && !has:
-			_, err := o.AddFinalizer(ctx, v.Copy.Key, marks.InUse)
-			errs = append(errs, err)
+			// One that went since it was judged is status's to report.
+			if _, err := o.AddFinalizer(ctx, v.Copy.Key, marks.InUse); !errors.Is(err, errGone) {
+				errs = append(errs, err)
+			}
 		case has && !want:
 			outcome, err := o.Lift(ctx, v.Copy.Key, []string{marks.InUse})
 			outcomes, errs = append(outcomes, outcome), append(errs, err)

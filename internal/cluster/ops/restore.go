@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -70,8 +69,7 @@ func (o *Ops) restore(ctx context.Context, backup *kube.Backup) (bool, error) {
 	var last error
 	timedOut := wait.PollUntilContextTimeout(ctx, restorePause, restoreTimeout, true, func(ctx context.Context) (bool, error) {
 		last = o.Client.Restore(ctx, backup)
-		return last == nil || apierrors.IsAlreadyExists(last) || apierrors.IsNotFound(last) ||
-			apierrors.HasStatusCause(last, corev1.NamespaceTerminatingCause), nil
+		return last == nil || apierrors.IsAlreadyExists(last) || apierrors.IsNotFound(last) || isNamespaceGoing(last), nil
 	})
 	if timedOut != nil {
 		return false, errors.Join(last, timedOut)
