@@ -107,8 +107,8 @@ func TestSlots(t *testing.T) {
 	}
 	slots.Observe(workload("other", cluster.Workload{Generation: 1, Rolling: true}))
 	expectFull("during someone else's rollout", epoch, false)
-	if slots.Take(a, epoch) != nil || slots.Take(a, epoch) != nil || slots.Take(b, epoch) == nil {
-		t.Fatal("want a slot for the first workload, twice, and none for the second")
+	if slots.Take(a, epoch) != nil || slots.Take(b, epoch) == nil || slots.Full(a.Key, epoch) {
+		t.Fatal("want a slot for the first workload, which does not stand in its own way, and none for the second")
 	}
 	slots.Observe(a)
 	expectFull("while the cache lags behind the patch", epoch, true)
