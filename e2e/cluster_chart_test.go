@@ -189,7 +189,7 @@ func TestClusterNamesAMissingRight(t *testing.T) {
 	s.setPassword("web", 1)
 	s.expectLine(s.awaitEvent("Deployment/web", "SyncFailed"), "missing the right to patch deployments.apps")
 
-	output := s.run(1, s.pluginCommand("gc", "--min-age=0", "--kubeconfig", c.Proxy.Kubeconfig))
+	output := s.run(1, s.pluginCommand("gc", "--min-age=0", "--kubeconfig", c.Kubeconfig))
 	s.expectLine(output, unused, "kept", "unknown: missing the right to list cronjobs.batch")
 	s.must(clusterExpect("whether the copy exists", s.get("Secret/"+unused) != nil, true))
 

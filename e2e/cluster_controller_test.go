@@ -81,7 +81,7 @@ func (c *clusterController) launch() *harness.Process {
 	c.t.Helper()
 	c.metrics, c.health = harness.FreeAddress(c.t), harness.FreeAddress(c.t)
 	process := harness.Command{Path: harness.Program(c.t, "keyturn-controller"), Args: slices.Concat(c.args, []string{
-		"--kubeconfig", c.Proxy.Kubeconfig, "--log-level", "debug", "--metrics-bind-address", c.metrics, "--health-probe-bind-address", c.health,
+		"--kubeconfig", c.Kubeconfig, "--log-level", "debug", "--metrics-bind-address", c.metrics, "--health-probe-bind-address", c.health,
 	})}.Start(c.t)
 	c.process.Store(process)
 	c.t.Cleanup(func() { c.expectNoValue(process.Output()) })
@@ -160,17 +160,16 @@ func (c *clusterController) catchUp() {
 	})
 }
 
-// expectNoRoll does something, and fails if the controller then patches the workload.
-func (c *clusterController) expectNoRoll(id, what string, do func()) {
+// expectNoRoll does something, and fails if the controller then patches the Deployment web.
+func (c *clusterController) expectNoRoll(what string, do func()) {
 	c.t.Helper()
-	_, name, _ := strings.Cut(id, "/")
 	patches := func() int {
-		return len(c.Requests(func(r harness.Request) bool { return r.Verb == "patch" && r.Resource.Group == "apps" && r.Name == name }))
+		return len(c.Requests(func(r harness.Request) bool { return r.Verb == "patch" && r.Resource.Group == "apps" && r.Name == "web" }))
 	}
 	before := patches()
 	do()
 	c.catchUp()
 	if patches() != before {
-		c.t.Fatalf("%s rolled %s", what, id)
+		c.t.Fatalf("%s rolled the workload", what)
 	}
 }

@@ -40,7 +40,7 @@ func TestClusterSurvivesACrashAtEachWrite(t *testing.T) {
 	died := c.dieAtWrite(1, true)
 	s.follower("web")
 	died()
-	c.expectNoRoll(web, "a crash after the first sighting", func() { c.start() })
+	c.expectNoRoll("a crash after the first sighting", func() { c.start() })
 
 	passwords := []int{0}
 	// A roll is two writes: the patch, and its record.

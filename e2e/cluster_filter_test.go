@@ -96,7 +96,7 @@ func TestClusterHelmUpgradeWithNoChangeRollsNothing(t *testing.T) {
 		s.setPassword("synced", 1)
 		s.awaitPasswords(web, 0, 1)
 		hash := s.liveHash(web)
-		c.expectNoRoll(web, "a Helm upgrade with no change", func() { upgrade() })
+		c.expectNoRoll("a Helm upgrade with no change", func() { upgrade() })
 		s.must(clusterExpect("the live-hash", s.liveHash(web), hash))
 		s.awaitPasswords(web, 0, 1)
 	})

@@ -78,7 +78,7 @@ func TestClusterWhatDoesNotRoll(t *testing.T) {
 	const web = "Deployment/web"
 	s.follower("web")
 	c := s.controller("--loop-limit=0")
-	c.expectNoRoll(web, "the first sighting", func() { c.start().awaitBaseline(web) })
+	c.expectNoRoll("the first sighting", func() { c.start().awaitBaseline(web) })
 	s.setPassword("web", 1)
 	s.awaitPasswords(web, 0, 1)
 
@@ -93,11 +93,11 @@ func TestClusterWhatDoesNotRoll(t *testing.T) {
 		{"a restart of the controller", func() { c.process.Load().Stop(); c.start() }},
 		{"rollout undo", func() { s.kubectl("rollout", "undo", "deployment/web") }},
 	} {
-		c.expectNoRoll(web, step.what, step.do)
+		c.expectNoRoll(step.what, step.do)
 	}
 	s.must(clusterExpect("the live-hash after the undo", s.liveHash(web), ""))
 
-	c.expectNoRoll(web, "a deleted Secret", func() { s.AwaitRollout(t, s.ns, web); s.remove("Secret/web") })
+	c.expectNoRoll("a deleted Secret", func() { s.AwaitRollout(t, s.ns, web); s.remove("Secret/web") })
 	s.setPassword("web", 2)
 	s.awaitPasswords(web, 0, 1, 1, 2)
 
@@ -198,7 +198,7 @@ func TestClusterStopsALoop(t *testing.T) {
 		s.setPassword("web", n+1)
 	}
 	s.expectLine(s.awaitEvent(web, "Looping"), "each of the last 2 rolls", "sync --force")
-	c.expectNoRoll(web, "a loop, after a restart,", func() { c.kill(); c.start() })
+	c.expectNoRoll("a loop, after a restart,", func() { c.kill(); c.start() })
 	s.awaitPasswords(web, 0, 1, 2)
 
 	s.expectLine(s.plugin("sync", "deploy/web", "--force"), "Deployment/web rolled")
@@ -217,18 +217,18 @@ func TestClusterNeverRollsOntoABrokenSecret(t *testing.T) {
 	c := s.controller("--loop-limit=0").start()
 	s.awaitBaseline(web)
 
-	c.expectNoRoll(web, "a certificate with another's key", func() { s.setSecret("tls", "tls.crt", second.Certificate, "tls.key", first.Key) })
+	c.expectNoRoll("a certificate with another's key", func() { s.setSecret("tls", "tls.crt", second.Certificate, "tls.key", first.Key) })
 	s.expectLine(s.awaitEvent(web, "InvalidCertificate"), "secret/tls: tls.crt does not match tls.key")
-	c.expectNoRoll(web, "a change beside a certificate that does not parse", func() {
+	c.expectNoRoll("a change beside a certificate that does not parse", func() {
 		s.setSecret("tls", "tls.crt", "hunter2", "tls.key", first.Key)
 		s.setPassword("db", 1)
 	})
-	c.expectNoRoll(web, "a Secret that lost a required key", func() {
+	c.expectNoRoll("a Secret that lost a required key", func() {
 		s.setSecret("db", "user", "app")
 		s.setSecret("tls", second.Data(ca)...)
 	})
 	s.expectLine(s.awaitEvent(web, "WouldNotStart"), "the key password of secret/db")
-	c.expectNoRoll(web, "a change while a required Secret is gone", func() {
+	c.expectNoRoll("a change while a required Secret is gone", func() {
 		s.remove("Secret/unfollowed")
 		s.setPassword("db", 2)
 	})

@@ -20,10 +20,10 @@ import (
 
 const (
 	nodeName = "node"
-	// KeepRunning, as an annotation on a pod that would run to completion, keeps
-	// it Running.
+	// KeepRunning is an annotation that keeps a pod Running which would
+	// otherwise run to completion.
 	KeepRunning = "e2e.keyturn.dev/keep-running"
-	// NeverReady, as an annotation on a pod, keeps it from starting.
+	// NeverReady is an annotation that keeps a pod from starting.
 	NeverReady = "e2e.keyturn.dev/never-ready"
 )
 
