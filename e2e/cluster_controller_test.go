@@ -164,7 +164,9 @@ func (c *clusterController) catchUp() {
 func (c *clusterController) expectNoRoll(what string, do func()) {
 	c.t.Helper()
 	patches := func() int {
-		return len(c.Requests(func(r harness.Request) bool { return r.Verb == "patch" && r.Resource.Group == "apps" && r.Name == "web" }))
+		return len(c.Requests(func(r harness.Request) bool {
+			return r.Verb == "patch" && r.Resource.Group == "apps" && r.Name == "web"
+		}))
 	}
 	before := patches()
 	do()
