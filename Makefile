@@ -3,8 +3,9 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 TOOLS := $(CURDIR)/.tools/main/bin
+VERSION := $(shell sed -n 's/^version: //p' plugin.yaml)
 
-.PHONY: build test lint e2e tools
+.PHONY: build test lint e2e bench fuzz dist tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -19,9 +20,26 @@ lint: tools
 	cd e2e && go vet ./...
 	$(TOOLS)/golangci-lint run ./...
 	cd e2e && $(TOOLS)/golangci-lint run ./...
+	$(TOOLS)/actionlint
 
 e2e: tools
 	cd e2e && go test -count=1 -timeout 25m ./...
+
+bench: tools
+	cd e2e && go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m -p 1 ./bench .
+
+FUZZTIME := 10m
+FUZZFLAGS = -fuzztime $(FUZZTIME) -fuzzminimizetime 60x
+fuzz:
+	go test ./internal/stream -run '^$$' -fuzz FuzzSplit $(FUZZFLAGS)
+	go test ./internal/stream -run '^$$' -fuzz FuzzSplice $(FUZZFLAGS)
+	go test ./internal/config -run '^$$' -fuzz FuzzParse $(FUZZFLAGS)
+	go test ./patches -run '^$$' -fuzz FuzzSecondPass $(FUZZFLAGS)
+
+# TARGETS=linux_amd64,darwin_arm64 builds for those platforms only.
+dist: tools
+	sed '$(if $(TARGETS),s/targets: .*/targets: [$(TARGETS)]/)' .goreleaser.yaml | \
+		VERSION=$(VERSION) $(TOOLS)/goreleaser release --snapshot --clean --timeout 2h --config -
 
 tools:
 	@hack/tools.sh

@@ -63,8 +63,8 @@ func TestArgoCDSidecar(t *testing.T) {
 	cluster := harness.SharedCluster(t)
 	namespace := cluster.Namespace(t)
 	dir := t.TempDir()
-	gitopsMust(t, os.CopyFS(filepath.Join(dir, "keyturn"), os.DirFS(harness.Root("deploy", "argocd"))))
-	gitopsWrite(t, dir, map[string]string{
+	must(t, os.CopyFS(filepath.Join(dir, "keyturn"), os.DirFS(harness.Root("deploy", "argocd"))))
+	writeFiles(t, dir, map[string]string{
 		"install.yaml": argocdRepoServer,
 		"kustomization.yaml": "namespace: " + namespace + "\nresources: [install.yaml]\ncomponents: [keyturn]\n" +
 			"images: [{name: keyturn, newName: registry.example.com/keyturn, newTag: dev}]",
@@ -74,7 +74,7 @@ func TestArgoCDSidecar(t *testing.T) {
 	cluster.Apply(t, namespace, built)
 	cluster.AwaitRollout(t, namespace, "deployment/argocd-repo-server")
 
-	objects := gitopsParse(t, built)
+	objects := parseObjects(t, built)
 	pod := objects.deployment(t, namespace+"/argocd-repo-server").Spec.Template.Spec
 	if len(pod.Containers) != 2 || pod.Containers[0].Image != "argocd" || pod.Containers[1].Image != "registry.example.com/keyturn:dev" {
 		t.Fatalf("want the repo-server and then the sidecar, in:\n%s", built)
@@ -97,9 +97,9 @@ func TestArgoCDSidecar(t *testing.T) {
 	config := mountAt("/home/argocd/cmp-server/config/plugin.yaml")
 	volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == config.Name })]
 	var configMap corev1.ConfigMap
-	gitopsMust(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: volume.ConfigMap.Name}, &configMap))
+	must(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: volume.ConfigMap.Name}, &configMap))
 	var plugin argocdPlugin
-	gitopsMust(t, yaml.UnmarshalStrict([]byte(configMap.Data[config.SubPath]), &plugin))
+	must(t, yaml.UnmarshalStrict([]byte(configMap.Data[config.SubPath]), &plugin))
 	argocdRunPlugin(t, plugin.Spec)
 
 	var values struct {
@@ -114,13 +114,13 @@ func TestArgoCDSidecar(t *testing.T) {
 			Volumes         []corev1.Volume    `json:"volumes"`
 		} `json:"repoServer"`
 	}
-	gitopsMust(t, yaml.UnmarshalStrict([]byte(gitopsRead(t, harness.Root("deploy", "argocd", "values.yaml"))), &values))
+	must(t, yaml.UnmarshalStrict([]byte(readFile(t, harness.Root("deploy", "argocd", "values.yaml"))), &values))
 	// Argo CD's chart puts each plugin in argocd-cmp-cm, under its name.
 	same := strings.NewReplacer(`"subPath":"plugin.yaml"`, `"subPath":"`+plugin.Metadata.Name+`.yaml"`,
 		volume.ConfigMap.Name, "argocd-cmp-cm", sidecar.Image, "keyturn")
 	asJSON := func(spec argocdPluginSpec, containers []corev1.Container, volumes []corev1.Volume) string {
 		data, err := json.Marshal([]any{spec, containers, volumes})
-		gitopsMust(t, err)
+		must(t, err)
 		return string(data)
 	}
 	added := slices.DeleteFunc(slices.Clone(pod.Volumes), func(volume corev1.Volume) bool { return !strings.HasPrefix(volume.Name, "keyturn-") })
@@ -140,10 +140,10 @@ func argocdRunPlugin(t *testing.T, spec argocdPluginSpec) {
 		cmd.Path, cmd.Args = harness.Program(t, filepath.Base(command.Command[0])), command.Command[1:]
 		return cmd.Output(t)
 	}
-	gitopsParse(t, run(spec.Generate)).secretOf(t, "demo")
+	parseObjects(t, run(spec.Generate)).secretOf(t, "demo")
 
 	var announced []struct{ Name, CollectionType string }
-	gitopsMust(t, json.Unmarshal([]byte(run(spec.Parameters.Dynamic)), &announced))
+	must(t, json.Unmarshal([]byte(run(spec.Parameters.Dynamic)), &announced))
 	for name, collection := range map[string]string{"valueFiles": "array", "values": "string", "set": "map", "releaseName": "string"} {
 		if !slices.Contains(announced, struct{ Name, CollectionType string }{name, collection}) {
 			t.Errorf("%s is not announced as a %s: %v", name, collection, announced)

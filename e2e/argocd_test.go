@@ -25,14 +25,14 @@ func argocdGenerate(t *testing.T, root, path string, env ...string) harness.Comm
 	}.WithEnv(env...)
 }
 
-func argocdFilter(t *testing.T, manifests string) gitopsObjects {
+func argocdFilter(t *testing.T, manifests string) objectsByKey {
 	t.Helper()
-	return gitopsParse(t, harness.Command{Path: harness.Program(t, "keyturn"), Args: []string{"--namespace", "apps"}, Stdin: manifests}.Output(t))
+	return parseObjects(t, harness.Command{Path: harness.Program(t, "keyturn"), Args: []string{"--namespace", "apps"}, Stdin: manifests}.Output(t))
 }
 
 func argocdListing(t *testing.T, root string) (paths []string) {
 	t.Helper()
-	gitopsMust(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+	must(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		paths = append(paths, path)
 		return err
 	}))
@@ -42,7 +42,7 @@ func argocdListing(t *testing.T, root string) (paths []string) {
 func TestArgoCDExample(t *testing.T) {
 	t.Parallel()
 	root := harness.Root("examples", "argocd")
-	source := gitopsDecode[struct {
+	source := decodeFile[struct {
 		Spec struct {
 			Source struct {
 				Path   string
@@ -53,12 +53,12 @@ func TestArgoCDExample(t *testing.T) {
 			}
 		}
 	}](t, filepath.Join(root, "application.yaml")).Spec.Source
-	if plugin := gitopsDecode[argocdPlugin](t, harness.Root("deploy", "argocd", "plugin.yaml")); source.Plugin.Name != plugin.Metadata.Name {
+	if plugin := decodeFile[argocdPlugin](t, harness.Root("deploy", "argocd", "plugin.yaml")); source.Plugin.Name != plugin.Metadata.Name {
 		t.Errorf("the Application names the plugin %q, which is called %q", source.Plugin.Name, plugin.Metadata.Name)
 	}
 
 	output := argocdGenerate(t, root, source.Path, "ARGOCD_APP_PARAMETERS="+string(source.Plugin.Parameters)).Output(t)
-	objects := gitopsParse(t, output)
+	objects := parseObjects(t, output)
 	objects.wantPinned(t, "demo", "demo-db", "example-only")
 	want := map[string]string{
 		"keyturn.dev/source":                 "demo-db",
@@ -73,13 +73,13 @@ func TestArgoCDExample(t *testing.T) {
 	}
 
 	// With no KUBE_VERSION, a chart that wants a recent Kubernetes still renders.
-	recent := gitopsCopy(t, "examples", "argocd")
-	gitopsWrite(t, recent, map[string]string{"shop/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, kubeVersion: '>=1.34.0-0'}"})
+	recent := copyOfDir(t, "examples", "argocd")
+	writeFiles(t, recent, map[string]string{"shop/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, kubeVersion: '>=1.34.0-0'}"})
 	argocdGenerate(t, recent, source.Path).Output(t)
 
 	// With no values the chart makes up a password.
 	result := argocdGenerate(t, root, source.Path, "ARGOCD_APP_PARAMETERS=null").Run(t)
-	if got := gitopsParse(t, result.Stdout).secretOf(t, "demo").GetName(); got != "demo-db" || !strings.Contains(result.Stderr, "demo-db") {
+	if got := parseObjects(t, result.Stdout).secretOf(t, "demo").GetName(); got != "demo-db" || !strings.Contains(result.Stderr, "demo-db") {
 		t.Errorf("the Deployment reads %s, and the warnings are %q", got, result.Stderr)
 	}
 }
@@ -89,8 +89,8 @@ func TestArgoCDChartEqualsHelmTemplate(t *testing.T) {
 	root, served := t.TempDir(), t.TempDir()
 	server := httptest.NewServer(http.FileServer(http.Dir(served)))
 	t.Cleanup(server.Close)
-	gitopsMust(t, os.CopyFS(filepath.Join(root, "upstream"), os.DirFS(harness.Root("examples", "argocd", "shop"))))
-	gitopsWrite(t, root, map[string]string{
+	must(t, os.CopyFS(filepath.Join(root, "upstream"), os.DirFS(harness.Root("examples", "argocd", "shop"))))
+	writeFiles(t, root, map[string]string{
 		"upstream/crds/shelf.yaml": "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: shelves.example.com\n",
 		"lib/Chart.yaml":           "{apiVersion: v2, name: lib, version: 1.0.0, type: library}",
 		"lib/templates/_name.tpl":  `{{ define "lib.name" }}{{ .Release.Name }}-{{ .Release.Namespace }}{{ end }}`,
@@ -132,7 +132,7 @@ spec:
 	helm("repo", "index", served)
 
 	before := argocdListing(t, root)
-	got := gitopsParse(t, argocdGenerate(t, root, "app", "KUBE_VERSION=1.33.2", "KUBE_API_VERSIONS=example.com/v1,example.com/v1/Pool",
+	got := parseObjects(t, argocdGenerate(t, root, "app", "KUBE_VERSION=1.33.2", "KUBE_API_VERSIONS=example.com/v1,example.com/v1/Pool",
 		`ARGOCD_APP_PARAMETERS=[{"name": "valueFiles", "array": ["/env/prod.yaml"]}, `+
 			`{"name": "values", "string": "shop: {replicas: 4}\nlist: [b, c]"}, `+
 			`{"name": "set", "map": {"shop.password": "a,b", "list[1]": "7"}}]`).Output(t))
@@ -157,9 +157,9 @@ spec:
 
 func TestArgoCDKustomizationEqualsKustomizeBuild(t *testing.T) {
 	t.Parallel()
-	root := gitopsCopy(t, "examples", "kustomize")
-	gitopsWrite(t, root, map[string]string{"staging/kustomization.yaml": "resources: [../base]\nnameSuffix: -staging\nimages: [{name: nginx, newTag: next}]"})
-	got := gitopsParse(t, argocdGenerate(t, root, "staging").Output(t))
+	root := copyOfDir(t, "examples", "kustomize")
+	writeFiles(t, root, map[string]string{"staging/kustomization.yaml": "resources: [../base]\nnameSuffix: -staging\nimages: [{name: nginx, newTag: next}]"})
+	got := parseObjects(t, argocdGenerate(t, root, "staging").Output(t))
 	got.wantPinned(t, "web-staging", "db-staging", "example-only")
 	if diff := cmp.Diff(argocdFilter(t, kustomizeBuild(t, filepath.Join(root, "staging")).Output(t)), got); diff != "" {
 		t.Errorf("-kustomize build | keyturn, +keyturn-argocd:\n%s", diff)

@@ -25,10 +25,10 @@ type fluxCI struct{ dir string }
 
 func newFluxCI(t *testing.T, files map[string]string) fluxCI {
 	t.Helper()
-	ci := fluxCI{gitopsCopy(t, "examples", "argocd")}
-	gitopsWrite(t, ci.dir, map[string]string{"bin/sops": fluxSOPS, "rendered/stale.yaml": "# from the last run\n"})
-	gitopsWrite(t, ci.dir, files)
-	gitopsMust(t, os.Mkdir(filepath.Join(ci.dir, "tmp"), 0o755))
+	ci := fluxCI{copyOfDir(t, "examples", "argocd")}
+	writeFiles(t, ci.dir, map[string]string{"bin/sops": fluxSOPS, "rendered/stale.yaml": "# from the last run\n"})
+	writeFiles(t, ci.dir, files)
+	must(t, os.Mkdir(filepath.Join(ci.dir, "tmp"), 0o755))
 	return ci
 }
 
@@ -49,9 +49,9 @@ func (ci fluxCI) written(t *testing.T) map[string]string {
 	files := map[string]string{}
 	for _, dir := range []string{"rendered", "tmp"} {
 		entries, err := os.ReadDir(filepath.Join(ci.dir, dir))
-		gitopsMust(t, err)
+		must(t, err)
 		for _, entry := range entries {
-			files[dir+"/"+entry.Name()] = gitopsRead(t, filepath.Join(ci.dir, dir, entry.Name()))
+			files[dir+"/"+entry.Name()] = readFile(t, filepath.Join(ci.dir, dir, entry.Name()))
 		}
 	}
 	return files

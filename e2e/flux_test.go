@@ -27,31 +27,31 @@ const fluxGroup = "kustomize.toolkit.fluxcd.io"
 
 // fluxBuild builds a directory as kustomize-controller does for the example's
 // Kustomization, without decrypting.
-func fluxBuild(t *testing.T, source, namespace string) gitopsObjects {
+func fluxBuild(t *testing.T, source, namespace string) objectsByKey {
 	t.Helper()
 	dir := t.TempDir() // The generator writes a kustomization.yaml.
-	gitopsMust(t, os.CopyFS(dir, os.DirFS(source)))
-	kustomization := gitopsDecode[unstructured.Unstructured](t, harness.Root("examples", "flux", "ci", "flux-kustomization.yaml"))
-	gitopsMust(t, unstructured.SetNestedField(kustomization.Object, namespace, "spec", "targetNamespace"))
+	must(t, os.CopyFS(dir, os.DirFS(source)))
+	kustomization := decodeFile[unstructured.Unstructured](t, harness.Root("examples", "flux", "ci", "flux-kustomization.yaml"))
+	must(t, unstructured.SetNestedField(kustomization.Object, namespace, "spec", "targetNamespace"))
 	_, err := fluxkustomize.NewGenerator(dir, kustomization).WriteFile(dir)
-	gitopsMust(t, err)
+	must(t, err)
 	return fluxKustomize(t, dir)
 }
 
-func fluxKustomize(t *testing.T, dir string) gitopsObjects {
+func fluxKustomize(t *testing.T, dir string) objectsByKey {
 	t.Helper()
 	resources, err := fluxkustomize.SecureBuild(dir, dir, false)
-	gitopsMust(t, err)
+	must(t, err)
 	manifests, err := resources.AsYaml()
-	gitopsMust(t, err)
-	return gitopsParse(t, string(manifests))
+	must(t, err)
+	return parseObjects(t, string(manifests))
 }
 
 // fluxReconciler takes kustomize-controller's steps, with its libraries and its options.
 type fluxReconciler struct {
 	cluster   *harness.Cluster
 	namespace string
-	inventory gitopsObjects
+	inventory objectsByKey
 }
 
 func newFluxReconciler(t *testing.T) *fluxReconciler {
@@ -68,9 +68,9 @@ func (r *fluxReconciler) reconcile(t *testing.T, manifests string, flags ...stri
 	objects := slices.Collect(maps.Values(built))
 	manager := ssa.NewResourceManager(r.cluster.Client, nil, ssa.Owner{Field: "kustomize-controller", Group: fluxGroup})
 	manager.SetOwnerLabels(objects, "shop", "flux-system")
-	gitopsMust(t, normalize.UnstructuredList(objects))
+	must(t, normalize.UnstructuredList(objects))
 	changes, err := manager.ApplyAllStaged(t.Context(), objects, ssa.DefaultApplyOptions())
-	gitopsMust(t, err)
+	must(t, err)
 
 	maps.DeleteFunc(r.inventory, func(key string, _ *unstructured.Unstructured) bool { return built[key] != nil })
 	pruned, err := manager.DeleteAll(t.Context(), slices.Collect(maps.Values(r.inventory)), ssa.DeleteOptions{
@@ -78,7 +78,7 @@ func (r *fluxReconciler) reconcile(t *testing.T, manifests string, flags ...stri
 		Inclusions:        manager.GetOwnerLabels("shop", "flux-system"),
 		Exclusions:        map[string]string{fluxGroup + "/prune": "disabled"},
 	})
-	gitopsMust(t, err)
+	must(t, err)
 	r.inventory = built
 
 	actions := map[string]ssa.Action{}
@@ -92,12 +92,12 @@ func (r *fluxReconciler) reconcile(t *testing.T, manifests string, flags ...stri
 func fluxFilter(t *testing.T, manifests string, flags ...string) string {
 	t.Helper()
 	dir := t.TempDir()
-	gitopsWrite(t, dir, map[string]string{"all.yaml": harness.Command{Path: harness.Program(t, "keyturn"), Args: flags, Stdin: manifests}.Output(t)})
+	writeFiles(t, dir, map[string]string{"all.yaml": harness.Command{Path: harness.Program(t, "keyturn"), Args: flags, Stdin: manifests}.Output(t)})
 	return dir
 }
 
 func fluxApp(password string) string {
-	secret, deployment := gitopsApp(password)
+	secret, deployment := secretAndReader(password)
 	return secret + "---\n" + deployment
 }
 
@@ -128,7 +128,7 @@ func TestFluxRotation(t *testing.T) {
 			flux.cluster.AwaitRollout(t, flux.namespace, "deployment/web")
 			for name, want := range map[string]bool{current: true, old: oldCopy == ssa.SkippedAction} {
 				err := flux.cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: flux.namespace, Name: name}, &corev1.Secret{})
-				if gitopsMust(t, client.IgnoreNotFound(err)); (err == nil) != want {
+				if must(t, client.IgnoreNotFound(err)); (err == nil) != want {
 					t.Errorf("%s exists: %t, want %t", name, err == nil, want)
 				}
 			}
@@ -142,8 +142,8 @@ func TestFluxRotation(t *testing.T) {
 			flux.reconcile(t, fluxApp("hunter2"), flags...)
 			flux.cluster.AwaitRollout(t, flux.namespace, "deployment/web")
 			var web appsv1.Deployment
-			gitopsMust(t, flux.cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: flux.namespace, Name: "web"}, &web))
-			if got := gitopsReference(web); got != old {
+			must(t, flux.cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: flux.namespace, Name: "web"}, &web))
+			if got := firstReference(web); got != old {
 				t.Errorf("after a revert the Deployment reads %s, want %s", got, old)
 			}
 		})
@@ -152,7 +152,7 @@ func TestFluxRotation(t *testing.T) {
 
 func TestFluxEncryptedSecret(t *testing.T) {
 	t.Parallel()
-	_, deployment := gitopsApp("")
+	_, deployment := secretAndReader("")
 	template := func(ciphertext string) corev1.PodTemplateSpec {
 		secret := fmt.Sprintf(`apiVersion: v1
 kind: Secret
@@ -167,7 +167,7 @@ sops:
     version: 3.10.2
 `, ciphertext)
 		dir := fluxFilter(t, secret+"---\n"+deployment)
-		if filtered := gitopsRead(t, filepath.Join(dir, "all.yaml")); !strings.HasPrefix(filtered, secret+"---\n") {
+		if filtered := readFile(t, filepath.Join(dir, "all.yaml")); !strings.HasPrefix(filtered, secret+"---\n") {
 			t.Errorf("the encrypted Secret was changed:\n%s", filtered)
 		}
 		built := fluxBuild(t, dir, "shop")
@@ -187,7 +187,7 @@ sops:
 
 func TestFluxHelmReleasePatch(t *testing.T) {
 	t.Parallel()
-	release := gitopsDecode[struct {
+	release := decodeFile[struct {
 		Spec struct {
 			PostRenderers []struct {
 				Kustomize struct{ Patches json.RawMessage }
@@ -206,12 +206,12 @@ func TestFluxHelmReleasePatch(t *testing.T) {
 `
 	// helm-controller builds a kustomization of Helm's output and the patches.
 	dir := t.TempDir()
-	gitopsWrite(t, dir, map[string]string{
+	writeFiles(t, dir, map[string]string{
 		"helm-output.yaml":   manifests,
 		"kustomization.yaml": "resources: [helm-output.yaml]\npatches: " + string(release.Spec.PostRenderers[0].Kustomize.Patches),
 	})
 
-	want := gitopsParse(t, manifests)
+	want := parseObjects(t, manifests)
 	want["Deployment/shop"].SetAnnotations(map[string]string{"keyturn.dev/follow": "*"})
 	want["StatefulSet/db"].SetAnnotations(map[string]string{"keyturn.dev/follow": "*", "team": "data"})
 	want["DaemonSet/agent"].SetAnnotations(map[string]string{"keyturn.dev/follow": "*"})

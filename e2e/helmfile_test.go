@@ -14,13 +14,10 @@ import (
 // helmfileEnv makes helmfile use one Helm, with keyturn set up for it.
 func helmfileEnv(t *testing.T, helm string) []string {
 	t.Helper()
-	keyturn := harness.Program(t, "keyturn")
+	harness.Program(t, "keyturn")
 	plugins := t.TempDir()
 	if helm == harness.Helm4(t) {
-		gitopsWrite(t, plugins, map[string]string{
-			"keyturn/plugin.yaml": gitopsRead(t, harness.Root("plugin.yaml")),
-			"keyturn/bin/keyturn": gitopsRead(t, keyturn),
-		})
+		plugins = builtPlugin(t)
 	}
 	return []string{"HELMFILE_HELM_BINARY=" + helm, "HELM_PLUGINS=" + plugins,
 		"HELMFILE_CACHE_HOME=" + t.TempDir(), "HELMFILE_UPGRADE_NOTICE_DISABLED=true"}
@@ -28,8 +25,8 @@ func helmfileEnv(t *testing.T, helm string) []string {
 
 func TestHelmfile(t *testing.T) {
 	t.Parallel()
-	example := gitopsRead(t, harness.Root("examples", "helmfile", "helmfile.yaml"))
-	if !strings.Contains(gitopsRead(t, harness.Root("docs", "helmfile.md")), example) {
+	example := readFile(t, harness.Root("examples", "helmfile", "helmfile.yaml"))
+	if !strings.Contains(readFile(t, harness.Root("docs", "helmfile.md")), example) {
 		t.Error("docs/helmfile.md does not show examples/helmfile/helmfile.yaml")
 	}
 	for name, helm := range map[string]string{"Helm 3": harness.Helm3(t), "Helm 4": harness.Helm4(t)} {
@@ -37,17 +34,17 @@ func TestHelmfile(t *testing.T) {
 			t.Parallel()
 			cluster := harness.SharedCluster(t)
 			namespace := cluster.Namespace(t)
-			dir, env := gitopsCopy(t, "examples"), helmfileEnv(t, helm)
+			dir, env := copyOfDir(t, "examples"), helmfileEnv(t, helm)
 			helmfile := func(text string, args ...string) string {
-				gitopsWrite(t, dir, map[string]string{"helmfile/helmfile.yaml": text})
+				writeFiles(t, dir, map[string]string{"helmfile/helmfile.yaml": text})
 				args = append([]string{"--file", filepath.Join(dir, "helmfile", "helmfile.yaml"), "--helm-binary", helm}, args...)
 				return cluster.Command(harness.Tool(t, "helmfile"), args...).WithEnv(env...).Output(t)
 			}
 
-			gitopsParse(t, helmfile(example, "template")).wantPinned(t, "shop", "shop-db", "example-only")
+			parseObjects(t, helmfile(example, "template")).wantPinned(t, "shop", "shop-db", "example-only")
 
 			// The chain is where the release and the namespace that were passed show.
-			gitopsWrite(t, dir, map[string]string{"argocd/shop/templates/service.yaml": "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\nspec:\n  ports: [{port: 80}]\n"})
+			writeFiles(t, dir, map[string]string{"argocd/shop/templates/service.yaml": "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\nspec:\n  ports: [{port: 80}]\n"})
 			chain := helmfile(strings.Replace(example, "postRendererArgs:\n", "postRendererArgs:\n      - --tls\n", 1), "template")
 			if !strings.Contains(chain, "name: shop.ca\n") || !strings.Contains(chain, "web.shop.svc") {
 				t.Errorf("keyturn did not get the release and the namespace:\n%s", chain)
@@ -58,8 +55,8 @@ func TestHelmfile(t *testing.T) {
 				helmfile(strings.NewReplacer("namespace: shop", "namespace: "+namespace, "example-only", password).Replace(example), "sync")
 				cluster.AwaitRollout(t, namespace, "deployment/shop")
 				var deployment appsv1.Deployment
-				gitopsMust(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: "shop"}, &deployment))
-				read = append(read, gitopsReference(deployment))
+				must(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: "shop"}, &deployment))
+				read = append(read, firstReference(deployment))
 			}
 			if read[0] == read[1] || !strings.HasPrefix(read[1], "shop-db-") {
 				t.Errorf("over a rotation the Deployment read %q, want two copies", read)

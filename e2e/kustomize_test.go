@@ -49,15 +49,15 @@ func kustomizeBuild(t *testing.T, dir string) harness.Command {
 // with config added to it beside each kustomization.
 func kustomizeTree(t *testing.T, files map[string]string, config string) string {
 	t.Helper()
-	secret, deployment := gitopsApp("hunter2")
+	secret, deployment := secretAndReader("hunter2")
 	all := map[string]string{"base/kustomization.yaml": "resources: [db.yaml, web.yaml]", "base/db.yaml": secret, "base/web.yaml": deployment}
 	maps.Copy(all, files)
-	config = gitopsRead(t, harness.Root("examples", "kustomize", "production", "keyturn.yaml")) + config
+	config = readFile(t, harness.Root("examples", "kustomize", "production", "keyturn.yaml")) + config
 	for name := range files {
 		all[filepath.Join(filepath.Dir(name), "keyturn.yaml")] = config
 	}
 	dir := t.TempDir()
-	gitopsWrite(t, dir, all)
+	writeFiles(t, dir, all)
 	return filepath.Join(dir, "top")
 }
 
@@ -65,7 +65,7 @@ func TestKustomizeExample(t *testing.T) {
 	t.Parallel()
 	dir := harness.Root("examples", "kustomize", "production")
 	output := kustomizeBuild(t, dir).Output(t)
-	objects := gitopsParse(t, output)
+	objects := parseObjects(t, output)
 	objects.wantPinned(t, "shop/prod-web", "prod-db", "example-only")
 
 	web := objects.deployment(t, "shop/prod-web")
@@ -87,7 +87,7 @@ func TestKustomizeExample(t *testing.T) {
 func TestKustomizeRenames(t *testing.T) {
 	t.Parallel()
 	type pin struct{ deployment, source, password string }
-	rotated, _ := gitopsApp("rotated")
+	rotated, _ := secretAndReader("rotated")
 	const patch = "\npatches: [{path: db.yaml}]"
 	for name, test := range map[string]struct {
 		top   string
@@ -154,13 +154,13 @@ func TestKustomizeRenames(t *testing.T) {
 				}
 				return kustomizeBuild(t, kustomizeTree(t, files, "")).Output(t)
 			}
-			objects := gitopsParse(t, build(kustomizeTransformer))
+			objects := parseObjects(t, build(kustomizeTransformer))
 			for _, want := range test.want {
 				objects.wantPinned(t, want.deployment, want.source, want.password)
 			}
 			// After the build no name is in doubt, so the plain filter is the judge.
 			piped := harness.Command{Path: harness.Program(t, "keyturn"), Stdin: build("")}.Output(t)
-			if diff := cmp.Diff(gitopsParse(t, piped), objects); diff != "" {
+			if diff := cmp.Diff(parseObjects(t, piped), objects); diff != "" {
 				t.Errorf("the function differs from the pipe (-pipe +function):\n%s", diff)
 			}
 		})
@@ -169,7 +169,7 @@ func TestKustomizeRenames(t *testing.T) {
 
 func TestKustomizeLeavesAGeneratorItsHash(t *testing.T) {
 	t.Parallel()
-	objects := gitopsParse(t, kustomizeBuild(t, kustomizeTree(t, map[string]string{
+	objects := parseObjects(t, kustomizeBuild(t, kustomizeTree(t, map[string]string{
 		"base/kustomization.yaml": "resources: [web.yaml]\nsecretGenerator: [{name: db, literals: [password=old]}]",
 		"top/kustomization.yaml": "resources: [../base]\nnamePrefix: a-\nnamespace: apps\n" +
 			"secretGenerator: [{name: db, behavior: merge, literals: [password=new]}]" + kustomizeTransformer,
@@ -182,7 +182,7 @@ func TestKustomizeLeavesAGeneratorItsHash(t *testing.T) {
 
 func TestKustomizeOverlayAboveKeyturnDanglesNothing(t *testing.T) {
 	t.Parallel()
-	objects := gitopsParse(t, kustomizeBuild(t, kustomizeTree(t, map[string]string{
+	objects := parseObjects(t, kustomizeBuild(t, kustomizeTree(t, map[string]string{
 		"mid/kustomization.yaml": "resources: [../base]\nnamePrefix: a-" + kustomizeTransformer,
 		"top/kustomization.yaml": "resources: [../mid]\nnamePrefix: b-\nnameSuffix: -z\nnamespace: apps",
 	}, "")).Output(t))
@@ -200,13 +200,13 @@ func TestKustomizeFunctionConfig(t *testing.T) {
 		}, config))
 	}
 
-	excluded := gitopsParse(t, build("exclude: [a-db]\n").Output(t))
+	excluded := parseObjects(t, build("exclude: [a-db]\n").Output(t))
 	if got := excluded.secretOf(t, "apps/a-web").GetName(); got != "a-db" {
 		t.Errorf("with a-db excluded the Deployment reads %s", got)
 	}
 
 	chain := build("release: demo\ntls: {enabled: true}\n").Output(t)
-	if gitopsParse(t, chain)["Certificate/apps/demo.tls"] == nil || !strings.Contains(chain, "a-web.apps.svc") {
+	if parseObjects(t, chain)["Certificate/apps/demo.tls"] == nil || !strings.Contains(chain, "a-web.apps.svc") {
 		t.Errorf("want a leaf in apps for the Service's final name, in:\n%s", chain)
 	}
 

@@ -85,19 +85,3 @@ func TestRandomStreams(t *testing.T) {
 		t.Errorf("only %d streams had anything pinned", pinned)
 	}
 }
-
-// FuzzRun checks that the filter never panics, and that a second pass changes nothing.
-func FuzzRun(f *testing.F) {
-	files, _ := filepath.Glob(goldenDir + "/*/*/input.*")
-	for _, file := range files {
-		f.Add(testkit.Read(f, file))
-	}
-	opts := render.Options{Config: render.Config{ConfigMaps: new(true)}}
-	f.Fuzz(func(t *testing.T, input string) {
-		output, _, err := render.Run(opts, render.Input{Data: []byte(input)})
-		// A Config in the stream is consumed, so a second pass would run under another.
-		if err == nil && !strings.Contains(input, "keyturn.dev/v1") {
-			checkSecondPass(t, opts, string(output))
-		}
-	})
-}

@@ -77,6 +77,7 @@ func (f *filterFlags) filter(cmd *cobra.Command, paths []string) ([]byte, *rende
 	if err != nil {
 		return nil, nil, err
 	}
+	host.TuneCollector(inputs)
 	return render.Run(opts, inputs...)
 }
 

@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -29,6 +30,11 @@ func TestSchemaIsCurrent(t *testing.T) {
 	reflector := jsonschema.Reflector{DoNotReference: true, Anonymous: true}
 	if err := reflector.AddGoComments("keyturn.dev/keyturn/internal/config", "."); err != nil {
 		t.Fatal(err)
+	}
+	for field, comment := range reflector.CommentMap { // "Release names the chain" becomes "Names the chain"
+		_, description, _ := strings.Cut(comment, " ")
+		description = regexp.MustCompile(`^(is|are) `).ReplaceAllString(description, "")
+		reflector.CommentMap[field] = strings.ToUpper(description[:1]) + description[1:]
 	}
 	schema := reflector.Reflect(Config{})
 	schema.Title, schema.Description = "keyturn Config", "What keyturn does to a stream of manifests."

@@ -88,6 +88,19 @@ func (e *edit) apply(n *Node) *Node {
 	return n
 }
 
+// empties reports whether apply would give nil, at less cost.
+func (e *edit) empties(n *Node) bool {
+	if e.entries == nil || n.isNull() || len(e.entries) != len(n.children)/2 {
+		return e.remove
+	}
+	for _, child := range e.entries {
+		if _, value := n.entry(child.name); !child.empties(value) {
+			return e.remove
+		}
+	}
+	return true
+}
+
 func (e *edit) applyToMapping(n *Node) *Node {
 	out := emptied(n, mappingNode)
 	for key, value := range n.entries() {

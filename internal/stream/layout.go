@@ -60,6 +60,22 @@ func (l layout) end(n *Node) int {
 	return min(at+1, len(l))
 }
 
+// isOnOneLine reports whether n is a scalar that is written as it reads, within
+// one line, in quotes or none.
+func (l layout) isOnOneLine(n *Node) bool {
+	if n.kind != scalarNode || n.null || strings.Contains(n.text, "\n") {
+		return false
+	}
+	written := string(l[n.start:l.end(n)])
+	switch n.style {
+	case bare:
+		return written == n.text
+	case single, double:
+		return len(written) == len(n.text)+2 && written[1:len(written)-1] == n.text
+	}
+	return false
+}
+
 func (l layout) quotedEnd(open int) int {
 	mark := l[open]
 	for at := open + 1; at < len(l); at++ {

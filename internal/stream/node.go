@@ -34,6 +34,9 @@ type Node struct {
 	style style
 	null  bool
 	alias bool
+	// simple, at the top of a YAML document, means that nothing in it has an
+	// anchor, a tag, a merge key or a repeated key.
+	simple bool
 	// start is the offset in the document's text, at the anchor or tag if any.
 	start int
 	text  string

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
@@ -17,8 +16,14 @@ type fault struct {
 
 var errSecondDocument = errors.New("a second document starts without a --- line of its own")
 
+// doubledCRLF ends the lines of a file that was converted for Windows twice. YAML
+// sees two line breaks there, but kubectl drops one CR first, and so sees one.
+const doubledCRLF = "\r\r\n"
+
+func undoubled(text string) string { return strings.ReplaceAll(text, doubledCRLF, "\r\n") }
+
 func decodeYAML(text string) (*yaml.Node, error) {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder := yaml.NewDecoder(strings.NewReader(undoubled(text)))
 	var document, second yaml.Node
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return &yaml.Node{Content: []*yaml.Node{{Kind: yaml.ScalarNode}}}, nil
@@ -43,6 +48,7 @@ func parseYAML(text string, budget *aliasBudget, keepComments bool) (*Node, *fau
 	c := converter{cursor: cursor{text: text}, keepComments: keepComments, budget: budget}
 	root := &Node{}
 	c.convert(root, document.Content[0], 1)
+	root.simple = c.anchors == nil && !c.sawRare
 	if keepComments && root.rare != nil {
 		root.rare.headComment = strings.TrimSpace(document.HeadComment + "\n" + root.rare.headComment)
 		root.rare.footComment = strings.TrimSpace(root.rare.footComment + "\n" + document.FootComment)
@@ -54,6 +60,7 @@ func parseYAML(text string, budget *aliasBudget, keepComments bool) (*Node, *fau
 type converter struct {
 	cursor
 	keepComments bool
+	sawRare      bool
 	anchors      map[*yaml.Node]anchor
 	budget       *aliasBudget
 	fault        *fault
@@ -85,11 +92,8 @@ func (c *converter) convert(n *Node, from *yaml.Node, depth int) measure {
 		return c.expand(n, from, depth)
 	}
 	n.style = styleOf(from)
-	if tagged := from.Style&yaml.TaggedStyle != 0; tagged || c.keepComments {
-		n.rare = &rare{headComment: from.HeadComment, lineComment: from.LineComment, footComment: from.FootComment}
-		if tagged {
-			n.rare.tag = from.Tag
-		}
+	if tag := c.tagOf(n, from); tag != "" || c.keepComments {
+		n.rare = &rare{tag: tag, headComment: from.HeadComment, lineComment: from.LineComment, footComment: from.FootComment}
 	}
 	size := measure{nodeWeight + len(from.Value), 1}
 	if len(from.Content) > 0 {
@@ -107,8 +111,9 @@ func (c *converter) convert(n *Node, from *yaml.Node, depth int) measure {
 		n.kind = listNode
 	default:
 		n.text = from.Value
-		n.null = from.Tag == yaml.NodeTagNull || (n.text == "" && n.style == bare && n.tag() == "")
+		n.null = n.tag() != stringTag && (from.Tag == yaml.NodeTagNull || (n.text == "" && n.style == bare && n.tag() == ""))
 	}
+	c.sawRare = c.sawRare || n.rare != nil
 	if from.Anchor != "" {
 		if c.anchors == nil {
 			c.anchors = map[*yaml.Node]anchor{}
@@ -116,6 +121,24 @@ func (c *converter) convert(n *Node, from *yaml.Node, depth int) measure {
 		c.anchors[from] = anchor{n, size}
 	}
 	return size
+}
+
+const stringTag = "!!str"
+
+// tagOf returns the tag that is written on a node. The parser drops a lone "!",
+// which Kubernetes takes to mean a string.
+func (c *converter) tagOf(n *Node, from *yaml.Node) string {
+	if from.Style&yaml.TaggedStyle != 0 {
+		return from.Tag
+	}
+	text, at := layout(c.text), n.start
+	if from.Anchor != "" {
+		at = text.skip(text.wordEnd(at), whitespace)
+	}
+	if from.Kind == yaml.ScalarNode && strings.HasPrefix(c.text[at:], "!") && (from.Value != "" || !strings.Contains(c.text[n.start:at], "\n")) {
+		return stringTag
+	}
+	return ""
 }
 
 func (c *converter) expand(n *Node, from *yaml.Node, depth int) measure {
@@ -199,29 +222,4 @@ func styleOf(n *yaml.Node) style {
 		}
 	}
 	return bare
-}
-
-// cursor turns the parser's lines and columns, which count characters, into
-// offsets. It only moves forward, so a whole document costs one pass.
-type cursor struct {
-	text                 string
-	offset, line, column int
-}
-
-func (c *cursor) seek(line, column int) int {
-	for c.offset < len(c.text) && (c.line < line || (c.line == line && c.column < column)) {
-		r, size := rune(c.text[c.offset]), 1
-		if r >= utf8.RuneSelf {
-			r, size = utf8.DecodeRuneInString(c.text[c.offset:])
-		}
-		c.offset += size
-		c.column++
-		switch r {
-		case '\r', '\n', '\u0085', '\u2028', '\u2029':
-			if r != '\r' || !strings.HasPrefix(c.text[c.offset:], "\n") {
-				c.line, c.column = c.line+1, 0
-			}
-		}
-	}
-	return c.offset
 }

@@ -20,7 +20,7 @@ func (d *document) reencode() (string, error) {
 	}
 	opening := preamble(d.body)
 	root, fault := parseYAML(d.text()[len(opening):], nil, true)
-	meaning, err := yaml.YAMLToJSON([]byte(d.text()))
+	meaning, err := yaml.YAMLToJSON([]byte(undoubled(d.text())))
 	if fault != nil || err != nil {
 		return "", d.errorAt(d.root.start, "Kubernetes cannot read this document; check its !!tags, and that no key is null")
 	}

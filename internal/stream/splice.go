@@ -6,14 +6,15 @@ import (
 	"strings"
 )
 
-// splice makes the document's edits in its own text. The splicer handles the
-// usual forms and merely tries on the rest: a result is accepted only if it
-// parses to the input plus the edits.
+// splice makes the document's edits in its own text.
+//
+// Two forms are certain: replacing a scalar that stands on one line, and adding
+// lines after one. On the rest the splicer merely tries, and the result is accepted
+// only if it parses to the input plus the edits.
 func (d *document) splice() (string, bool) {
 	if d.edits.reencode {
 		return "", false
 	}
-	want := d.edits.apply(d.root)
 	for _, prepend := range []bool{false, true} {
 		s := splicer{layout: layout(d.text()), emitter: d.emitter(), prepend: prepend, seen: map[cut]bool{}}
 		s.visit(d.root, d.edits, slot{})
@@ -21,11 +22,25 @@ func (d *document) splice() (string, bool) {
 		if !ok {
 			continue
 		}
-		if got, fault := d.parse(text, nil); fault == nil && equal(got, want) {
+		if !s.unsure && d.isOrdinary() {
+			return text, true
+		}
+		if got, fault := d.parse(text, nil); fault == nil && equal(got, d.edits.apply(d.root)) {
 			return text, true
 		}
 	}
 	return "", false
+}
+
+// isOrdinary reports whether each value stands in one place only, and the
+// document's lines are those that "\n" ends.
+func (d *document) isOrdinary() bool {
+	for _, odd := range otherLineBreaks + byteOrderMark {
+		if strings.ContainsRune(d.body, odd) {
+			return false
+		}
+	}
+	return d.root.simple && (d.head == "" || strings.HasSuffix(d.head, "\n"))
 }
 
 // cut replaces text[from:to].
@@ -42,7 +57,8 @@ type splicer struct {
 	prepend bool
 	cuts    []cut
 	seen    map[cut]bool // two aliases can ask for the same cut
-	stuck   bool
+	// stuck means that there is no result, and unsure that it has to be checked.
+	stuck, unsure bool
 }
 
 // slot describes where a value stands.
@@ -89,6 +105,7 @@ func (s *splicer) visit(n *Node, e *edit, at slot) {
 
 func (s *splicer) replace(old, with *Node, at slot) {
 	from, to := s.skipProperties(old), s.end(old)
+	s.unsure = s.unsure || with == nil || with.kind != scalarNode || !s.isOnOneLine(old)
 	switch {
 	case old.kind != scalarNode || with == nil:
 		s.stuck = true
@@ -130,7 +147,8 @@ func (s *splicer) mapping(n *Node, e *edit) {
 		key, value := n.entry(child.name)
 		switch {
 		case key == nil:
-		case child.apply(value) == nil:
+		case child.empties(value):
+			s.unsure = true
 			removed[key.start] = true
 		default:
 			s.visit(value, child, slot{key, n.style == flow})
@@ -139,6 +157,7 @@ func (s *splicer) mapping(n *Node, e *edit) {
 	written := n.written()
 	added := &Node{kind: mappingNode, children: e.newEntries(n)}
 	if n.style == flow {
+		s.unsure = s.unsure || len(added.children) > 0
 		s.removeFromFlow(written, 2, removed)
 		s.prependToFlow(n, added)
 		return
@@ -151,14 +170,28 @@ func (s *splicer) mapping(n *Node, e *edit) {
 	switch {
 	case len(added.children) == 0:
 	case s.prepend:
+		s.unsure = true
 		s.cut(first, first, s.block(added, indent)[indent:]+strings.Repeat(" ", indent))
 	default:
-		end := s.blockEnd(last, indent, true)
-		s.cut(end, end, s.block(added, indent))
+		end, leaf, lines := s.blockEnd(last, indent, true), lastLeaf(n), s.block(added, indent)
+		isIndented := strings.Trim(string(s.layout[first-indent:first]), " -") == ""
+		// A new block scalar could take in the blank lines below it.
+		s.unsure = s.unsure || !isIndented || !s.isOnOneLine(leaf) || end != s.nextLine(leaf.start) || strings.Contains(lines, "|")
+		s.cut(end, end, lines)
 	}
 }
 
+// lastLeaf returns the last thing in a block collection that is not one itself.
+func lastLeaf(n *Node) *Node {
+	for n.kind != scalarNode && n.style == bare {
+		written := n.written()
+		n = &written[len(written)-1]
+	}
+	return n
+}
+
 func (s *splicer) list(n *Node, e *edit) {
+	s.unsure = s.unsure || e.appended != nil
 	if len(n.children) == 0 {
 		s.prependToFlow(n, e.apply(n))
 		return
@@ -169,6 +202,7 @@ func (s *splicer) list(n *Node, e *edit) {
 		var added []*Node
 		if child != nil {
 			added = child.after
+			s.unsure = s.unsure || child.remove || added != nil
 			if child.remove {
 				removed[item.start] = true
 			} else {

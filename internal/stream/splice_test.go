@@ -19,6 +19,7 @@ var spliceCases = []struct{ name, in, edits, want string }{
 	{"after a line separator", "b: \"x\u2028 y\"\na: db\n", "a=x", "b: \"x\u2028 y\"\na: x\n"},
 	{"no final line break", "b: 1\na: db", "a=x m.k=v", "b: 1\na: x\nm:\n  k: v"},
 	{"CRLF", "m:\r\n  b: 1\r\n", "m.k=v +", "m:\r\n  b: 1\r\n  k: v\r\n---\r\nkind: New\r\n"},
+	{"CRLF twice over", "b: |\r\r\n  x\r\r\n  y\r\r\na: db\r\r\n", "a=x", "b: |\r\r\n  x\r\r\n  y\r\r\na: x\r\r\n"},
 	{"the last duplicate", "a: db\na: db\n", "a=x", "a: db\na: x\n"},
 	{"an alias of a scalar", "b: &n db\na: *n\n", "a=x", "b: &n db\na: x\n"},
 	{"an anchor and all its aliases", "a: &r {k: db}\nb: *r\n", "a.k=x b.k=x", "a: &r {k: x}\nb: *r\n"},

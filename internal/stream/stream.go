@@ -2,8 +2,8 @@
 // and writes it back with every byte that was not edited intact.
 //
 // It reads YAML as Kubernetes does: YAML 1.1, aliases and merge keys expanded,
-// the last of two equal keys winning. Edits are spliced into the original text
-// and checked by parsing the result. A document that cannot be spliced is
+// the last of two equal keys winning. Edits are spliced into the original text,
+// and in all but the plainest cases checked by parsing the result. A document that cannot be spliced is
 // re-encoded, alone.
 package stream
 

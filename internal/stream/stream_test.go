@@ -89,12 +89,16 @@ func TestErrorsSayWhereAndNeverQuote(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		"Error: chart not found\nrun helm repo update": "document 1, line 2: bad YAML",
-		"just some words":                   "document 1, line 1: this is not a Kubernetes object",
-		"---\n---\n- kind: Secret":          "document 2, line 3: this is not a Kubernetes object",
-		"kind: List\nitems:\n- word":        "document 1, List, line 3: this is not a Kubernetes object",
-		"kind: List\nitems: {kind: Secret}": "document 1, List, line 2: items is not a list",
-		"a: 1\r---\rb: 2\r":                 "document 1, line 1: bad YAML: a second document starts without a --- line",
-		"\xff\xfea\x00:":                    "the input starts as UTF-16 but is cut short",
+		"a: 1\nb:\u00a02\nc: 3\n":                      "document 1, line 2: bad YAML: could not find expected ':'; replace the no-break space",
+		"```yaml\na: 1\n```\n":                         "document 1, line 1: bad YAML: found character that cannot start any token; take out the Markdown fence",
+		"{\"a\": 1}\n{\"b\": \"\\/\",\n}\n":            "document 1, line 3: bad JSON; check the commas",
+		"{\"a\": [\n1":                                 "document 1, line 2: bad JSON",
+		"just some words":                              "document 1, line 1: this is not a Kubernetes object",
+		"---\n---\n- kind: Secret":                     "document 2, line 3: this is not a Kubernetes object",
+		"kind: List\nitems:\n- word":                   "document 1, List, line 3: this is not a Kubernetes object",
+		"kind: List\nitems: {kind: Secret}":            "document 1, List, line 2: items is not a list",
+		"a: 1\r---\rb: 2\r":                            "document 1, line 1: bad YAML: a second document starts without a --- line of its own; end lines with LF or CRLF",
+		"\xff\xfea\x00:":                               "the input starts as UTF-16 but is cut short",
 	} {
 		if _, err := Read(Input{Data: []byte(text)}); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q gave: %v", text, err)

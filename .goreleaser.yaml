@@ -1,0 +1,40 @@
+# Run by `make dist`, which passes the version from plugin.yaml.
+version: 2
+project_name: keyturn
+
+builds:
+  - &build
+    id: keyturn
+    main: ./cmd/keyturn
+    binary: keyturn
+    targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: ["-s -w -X keyturn.dev/keyturn/internal/version.stamp={{ .Version }}"]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+  - {<<: *build, id: argocd, main: ./cmd/keyturn-argocd, binary: keyturn-argocd}
+  - {<<: *build, id: kubectl, main: ./cmd/kubectl-keyturn, binary: kubectl-keyturn}
+  - {<<: *build, id: controller, main: ./cmd/keyturn-controller, binary: keyturn-controller}
+  - {<<: *build, id: helm-plugin, binary: bin/keyturn}
+
+archives:
+  - id: programs
+    ids: [keyturn, argocd, kubectl, controller]
+    name_template: "keyturn_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    formats: [tar.gz]
+    format_overrides:
+      - {goos: windows, formats: [zip]}
+    files: [README.md, docs, examples, deploy]
+  # Helm takes the plugin's directory from the tarball's name, up to the version.
+  - id: helm-plugin
+    ids: [helm-plugin]
+    name_template: "keyturn-{{ .Version }}-{{ .Os }}-{{ .Arch }}"
+    formats: [tgz]
+    wrap_in_directory: keyturn
+    files: [plugin.yaml]
+
+checksum:
+  name_template: checksums.txt
+
+snapshot:
+  version_template: "{{ .Env.VERSION }}"

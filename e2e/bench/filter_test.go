@@ -1,0 +1,133 @@
+//go:build unix
+
+// Package bench times the filter as a whole process, side by side with its peers.
+// It is apart from the e2e tests so that its own small size does not count
+// towards a child's peak memory.
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/internal/testkit"
+)
+
+const kustomize = "../../.tools/main/bin/kustomize"
+
+// contender is a command, and what its runs cost.
+type contender struct {
+	args   []string
+	times  []time.Duration
+	peakMB float64
+}
+
+func (c *contender) run(b *testing.B) {
+	cmd := exec.Command(c.args[0], c.args[1:]...)
+	cmd.Stderr = os.Stderr
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		b.Fatalf("%s: %v", cmd, err)
+	}
+	c.times = append(c.times, time.Since(start))
+	peak := float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	if runtime.GOOS != "darwin" { // which counts bytes, not KiB
+		peak *= 1024
+	}
+	c.peakMB = max(c.peakMB, peak/1e6)
+}
+
+func (c *contender) medianMS() float64 {
+	return slices.Sorted(slices.Values(c.times))[len(c.times)/2].Seconds() * 1000
+}
+
+// race runs two commands in turn, so that noise hits both, and reports their
+// medians and how many times as long the second takes.
+func race(b *testing.B, rounds int, firstName string, first []string, secondName string, second []string) *contender {
+	one, two := &contender{args: first}, &contender{args: second}
+	for range rounds {
+		one.run(b)
+		two.run(b)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(one.medianMS(), firstName+"-ms")
+	b.ReportMetric(two.medianMS(), secondName+"-ms")
+	b.ReportMetric(two.medianMS()/one.medianMS(), secondName+"/"+firstName)
+	return two
+}
+
+func write(b *testing.B, path, text string) string {
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+		b.Fatal(err)
+	}
+	return path
+}
+
+func repeat(n int, part func(int) string) string {
+	var text strings.Builder
+	for i := range n {
+		text.WriteString(part(i))
+	}
+	return text.String()
+}
+
+func apps(n int) string {
+	return repeat(n, func(i int) string { return testkit.Secret(i) + testkit.Workload(i, i) })
+}
+
+func readersOfOneSecret(n int) string {
+	return testkit.Secret(0) + repeat(n, func(i int) string { return testkit.Workload(i, 0) })
+}
+
+// referencesOfOneWorkload has n Secrets, and a Deployment with a volume for each.
+func referencesOfOneWorkload(n int) string {
+	return repeat(n, testkit.Secret) + testkit.Workload(0, 0) + repeat(n, func(i int) string {
+		return fmt.Sprintf("      - name: v%[1]d\n        secret:\n          secretName: app-%[1]d\n", i)
+	})
+}
+
+// kustomization does keyturn's job on apps(n), with a secretGenerator for each.
+func kustomization(b *testing.B, n int) string {
+	dir := b.TempDir()
+	write(b, filepath.Join(dir, "apps.yaml"), repeat(n, func(i int) string { return testkit.Workload(i, i) }))
+	write(b, filepath.Join(dir, "kustomization.yaml"), "resources: [apps.yaml]\nsecretGenerator:\n"+repeat(n, func(i int) string {
+		return fmt.Sprintf("- {name: app-%[1]d, literals: [password=password-%[1]d]}\n", i)
+	}))
+	return dir
+}
+
+func BenchmarkFilter(b *testing.B) {
+	program := filepath.Join(b.TempDir(), "keyturn")
+	if out, err := exec.Command("go", "build", "-C", "../..", "-o", program, "./cmd/keyturn").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
+	keyturn := func(b *testing.B, input string) []string {
+		return []string{program, "-n", "apps", write(b, filepath.Join(b.TempDir(), "input.yaml"), input)}
+	}
+	for _, c := range []struct{ apps, rounds int }{{10, 51}, {100, 21}, {1000, 3}} {
+		b.Run(fmt.Sprintf("against-kustomize/%d-apps", c.apps), func(b *testing.B) {
+			race(b, c.rounds, "keyturn", keyturn(b, apps(c.apps)), "kustomize", []string{kustomize, "build", kustomization(b, c.apps)})
+		})
+	}
+	for _, shape := range []struct {
+		name  string
+		input func(int) string
+	}{{"apps", apps}, {"readers", readersOfOneSecret}, {"references", referencesOfOneWorkload}} {
+		for _, n := range []int{100, 1000, 10000} {
+			b.Run(fmt.Sprintf("ten-times/%d-%s", n, shape.name), func(b *testing.B) {
+				large := race(b, 9, "tenth", keyturn(b, shape.input(n/10)), "whole", keyturn(b, shape.input(n)))
+				b.ReportMetric(large.peakMB, "peak-MB")
+			})
+		}
+	}
+	b.Run("argo-cd", func(b *testing.B) {
+		race(b, 51, "empty", keyturn(b, ""), "chart", keyturn(b, testkit.Read(b, testkit.Corpus(b, "argoproj-argo-cd.yaml"))))
+	})
+}

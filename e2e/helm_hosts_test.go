@@ -1,0 +1,182 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/strvals"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+
+	"keyturn.dev/keyturn/e2e/harness"
+	"keyturn.dev/keyturn/render"
+)
+
+var appChart = harness.Root("testdata", "charts", "app")
+
+// helmHost is one way of running Helm on the release "demo".
+type helmHost interface {
+	// upgrade installs or upgrades appChart. A nil Config leaves keyturn out.
+	upgrade(set string, filter *render.Config) error
+	rollback(revision int) error
+}
+
+// helmCLI runs a Helm program.
+type helmCLI struct {
+	t            *testing.T
+	command      harness.Command
+	postRenderer string
+}
+
+func newHelmCLI(t *testing.T, helm, namespace string) helmCLI {
+	h := helmCLI{t, harness.SharedCluster(t).Command(helm, "--namespace", namespace), harness.Program(t, "keyturn")}
+	if helm == harness.Helm4(t) {
+		h.command, h.postRenderer = h.command.WithEnv("HELM_PLUGINS="+builtPlugin(t)), "keyturn"
+	}
+	return h
+}
+
+// builtPlugin returns a plugins directory that holds keyturn.
+func builtPlugin(t *testing.T) string {
+	dir := t.TempDir()
+	writeFiles(t, dir, map[string]string{
+		"keyturn/plugin.yaml": readFile(t, harness.Root("plugin.yaml")),
+		"keyturn/bin/keyturn": readFile(t, harness.Program(t, "keyturn")),
+	})
+	return dir
+}
+
+func (h helmCLI) run(args ...string) error {
+	h.command.Args = append(args, h.command.Args...)
+	if result := h.command.Run(h.t); result.ExitCode != 0 {
+		return fmt.Errorf("%s: %s", h.command, result.Stderr)
+	}
+	return nil
+}
+
+func (h helmCLI) upgrade(set string, filter *render.Config) error {
+	args := []string{"upgrade", "--install", "demo", appChart, "--reset-values", "--set", set}
+	if filter != nil {
+		args = append(args, "--post-renderer", h.postRenderer)
+		if filter.Retain != nil {
+			args = append(args, "--post-renderer-args=--retain="+strings.Join(filter.Retain, ","))
+		}
+	}
+	return h.run(args...)
+}
+
+func (h helmCLI) rollback(revision int) error { return h.run("rollback", "demo", fmt.Sprint(revision)) }
+
+// helmSDK runs Helm 3.22 in this process.
+type helmSDK struct {
+	config    *action.Configuration
+	namespace string
+}
+
+const helmTimeout = 2 * time.Minute
+
+func newHelmSDK(t *testing.T, namespace string) helmSDK {
+	flags := genericclioptions.NewConfigFlags(true)
+	flags.KubeConfig, flags.Namespace, flags.CacheDir = &harness.SharedCluster(t).Kubeconfig, &namespace, new(t.TempDir())
+	h := helmSDK{&action.Configuration{}, namespace}
+	must(t, h.config.Init(flags, namespace, "secret", func(string, ...any) {}))
+	return h
+}
+
+func (h helmSDK) upgrade(set string, filter *render.Config) error {
+	chart, err := loader.Load(appChart)
+	if err != nil {
+		return err
+	}
+	values, err := strvals.Parse(set)
+	if err != nil {
+		return err
+	}
+	install, upgrade := action.NewInstall(h.config), action.NewUpgrade(h.config)
+	install.ReleaseName, install.Namespace, install.Timeout = "demo", h.namespace, helmTimeout
+	upgrade.Namespace, upgrade.Timeout, upgrade.ResetValues = h.namespace, helmTimeout, true
+	if filter != nil {
+		install.PostRenderer = render.PostRenderer{Options: render.Options{Config: *filter}}
+		upgrade.PostRenderer = install.PostRenderer
+	}
+	if history, _ := h.config.Releases.History("demo"); len(history) == 0 {
+		_, err = install.Run(chart, values)
+	} else {
+		_, err = upgrade.Run("demo", chart, values)
+	}
+	return err
+}
+
+func (h helmSDK) rollback(revision int) error {
+	rollback := action.NewRollback(h.config)
+	rollback.Version, rollback.Timeout = revision, helmTimeout
+	return rollback.Run("demo")
+}
+
+// helmRelease is appChart in a namespace of its own, under one host.
+type helmRelease struct {
+	helmHost
+	t         *testing.T
+	cluster   *harness.Cluster
+	namespace string
+	// filter has the retention that suits the host.
+	filter *render.Config
+	seen   int // pod starts that expectStarts has accounted for
+}
+
+func newHelmRelease(t *testing.T, host string) *helmRelease {
+	r := &helmRelease{t: t, cluster: harness.SharedCluster(t), filter: &render.Config{}}
+	r.namespace = r.cluster.Namespace(t)
+	switch host {
+	case "Helm 3.19":
+		r.helmHost = newHelmCLI(t, harness.Helm3(t), r.namespace)
+	case "Helm 4.2":
+		r.helmHost = newHelmCLI(t, harness.Helm4(t), r.namespace)
+	default:
+		r.helmHost, r.filter.Retain = newHelmSDK(t, r.namespace), []string{"helm"}
+	}
+	return r
+}
+
+func onEachHelm(t *testing.T, test func(t *testing.T, r *helmRelease)) {
+	t.Parallel()
+	for _, host := range []string{"Helm 3.19", "Helm 4.2", "SDK 3.22"} {
+		t.Run(host, func(t *testing.T) {
+			t.Parallel()
+			test(t, newHelmRelease(t, host))
+		})
+	}
+}
+
+// expectStarts waits for the rollouts, and then demands that these pods and no
+// others have started since the last call: by their app, each with its password.
+func (r *helmRelease) expectStarts(step string, err error, want map[string]string) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatalf("%s: %v", step, err)
+	}
+	for _, workload := range []string{"deployment/demo-web", "statefulset/demo-store", "deployment/demo-keeper"} {
+		r.cluster.AwaitRollout(r.t, r.namespace, workload)
+	}
+	harness.Eventually(r.t, func() error {
+		starts := r.cluster.Kubelet.Starts(r.namespace)[r.seen:]
+		got := map[string]string{}
+		for _, start := range starts {
+			got[start.Labels["app"]] = start.Env["PASSWORD"]
+		}
+		if len(starts) != len(want) || !maps.Equal(got, want) {
+			return fmt.Errorf("%s: %d pods started, with %v; want %v", step, len(starts), got, want)
+		}
+		return nil
+	})
+	r.seen += len(want)
+}
+
+// generated returns the password that the chart made up and keeps by lookup.
+func (r *helmRelease) generated() string {
+	return r.cluster.Kubectl(r.t, r.namespace, "get", "secret", "demo-generated", "-o", "go-template={{.data.password | base64decode}}")
+}

@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"debug/elf"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+func shell(dir, script string) harness.Command {
+	return harness.Command{Path: "bash", Args: []string{"-euo", "pipefail", "-c", script}, Dir: dir}
+}
+
+// freshRepository returns a new git repository with the checkout's files as they
+// are now, committed or not.
+func freshRepository(t *testing.T) string {
+	dir := filepath.Join(t.TempDir(), "keyturn")
+	files := map[string]string{}
+	for name := range strings.SplitSeq(shell(harness.Root(), "git ls-files -coz --exclude-standard").Output(t), "\x00") {
+		if text, err := os.ReadFile(harness.Root(name)); err == nil {
+			files[name] = string(text)
+		}
+	}
+	writeFiles(t, dir, files)
+	shell(dir, "git init -q -b main; git add -A; git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm test").Output(t)
+	return dir
+}
+
+// checkExample runs the README's example with an installed program, outside any checkout.
+func checkExample(t *testing.T, program string) {
+	t.Helper()
+	arguments, found := strings.CutPrefix(readmeCommands(t)[0], "go run ./cmd/keyturn ")
+	if !found {
+		t.Fatal("the README's first command does not run keyturn")
+	}
+	elsewhere := t.TempDir()
+	must(t, os.CopyFS(filepath.Join(elsewhere, "examples"), os.DirFS(harness.Root("examples"))))
+	checkExampleOutput(t, shell(elsewhere, `"$PROGRAM" `+arguments).WithEnv("PROGRAM="+program).Output(t))
+}
+
+func checkExampleOutput(t *testing.T, output string) {
+	t.Helper()
+	for _, want := range []string{"name: db-cefc053500", `keyturn.dev/tls-hash: "`, "name: demo.selfsigned", "secretName: demo.ca-tls"} {
+		if !strings.Contains(output, want) {
+			t.Errorf("the example does not show %s:\n%s", want, output)
+		}
+	}
+}
+
+func TestInstallWithGo(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(dir, `git clone -q "$URL" clone; cd clone; go install ./cmd/keyturn`).WithEnv("URL=file://"+freshRepository(t), "GOBIN="+dir).Output(t)
+	must(t, os.RemoveAll(filepath.Join(dir, "clone")))
+	checkExample(t, filepath.Join(dir, "keyturn"))
+}
+
+func TestInstallFromARelease(t *testing.T) {
+	t.Parallel()
+	repository := freshRepository(t)
+	must(t, os.Symlink(harness.Root(".tools"), filepath.Join(repository, ".tools")))
+	shell(repository, "make dist TARGETS="+runtime.GOOS+"_"+runtime.GOARCH).Output(t)
+	version := regexp.MustCompile(`(?m)^version: (.*)`).FindStringSubmatch(readFile(t, harness.Root("plugin.yaml")))[1]
+	artifact := func(format string) string {
+		name := fmt.Sprintf(format, version, runtime.GOOS, runtime.GOARCH)
+		path := filepath.Join(repository, "dist", name)
+		if sum := fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(readFile(t, path))), name); !strings.Contains(readFile(t, filepath.Join(repository, "dist", "checksums.txt")), sum) {
+			t.Errorf("checksums.txt lacks %s", sum)
+		}
+		return path
+	}
+
+	t.Run("archive", func(t *testing.T) {
+		dir := t.TempDir()
+		harness.Command{Path: "tar", Args: []string{"-xzf", artifact("keyturn_%s_%s_%s.tar.gz")}, Dir: dir}.Output(t)
+		checkExample(t, filepath.Join(dir, "keyturn"))
+		for _, name := range []string{"keyturn", "keyturn-argocd", "kubectl-keyturn", "keyturn-controller"} {
+			program := filepath.Join(dir, name)
+			if got := (harness.Command{Path: program, Args: []string{"--version"}}).Output(t); !strings.HasSuffix(got, " "+version+"\n") {
+				t.Errorf("%s --version says %q", name, got)
+			}
+			if runtime.GOOS == "linux" {
+				file, err := elf.Open(program)
+				must(t, err)
+				if file.Section(".interp") != nil {
+					t.Errorf("%s is not static", name)
+				}
+				file.Close()
+			}
+		}
+	})
+
+	t.Run("Helm plugin, with no Go", func(t *testing.T) {
+		data, path := t.TempDir(), t.TempDir()
+		must(t, os.Symlink("/bin/sh", filepath.Join(path, "sh")))
+		helm := harness.Command{Path: harness.Helm4(t), Args: []string{"plugin", "install", "--verify=false", artifact("keyturn-%s-%s-%s.tgz")}}
+		helm = helm.WithEnv("PATH="+path, "HELM_DATA_HOME="+data)
+		helm.Output(t)
+		checkPostRenderer(t, helm, "keyturn", true)
+		checkExample(t, filepath.Join(data, "plugins", "keyturn", "bin", "keyturn"))
+	})
+}

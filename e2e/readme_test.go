@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+func readmeBlocks(t *testing.T, language string) []string {
+	var blocks []string
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(readFile(t, harness.Root("README.md")), -1) {
+		blocks = append(blocks, match[1])
+	}
+	if blocks == nil {
+		t.Fatalf("the README has no %s block", language)
+	}
+	return blocks
+}
+
+func readmeCommands(t *testing.T) []string {
+	return strings.Split(strings.TrimSpace(strings.Join(readmeBlocks(t, "sh"), "")), "\n")
+}
+
+// TestReadme runs the README's commands in order in a fresh clone, as a new user
+// would, and compares what the README shows with what they print.
+func TestReadme(t *testing.T) {
+	t.Parallel()
+	clone, bin, helmData := freshRepository(t), t.TempDir(), t.TempDir()
+	run := func(helm, command string) string {
+		return shell(clone, `PATH="$GOBIN:$HELM_DIR:$PATH"; `+command).
+			WithEnv("GOBIN="+bin, "HELM_DIR="+filepath.Dir(helm), "HELM_DATA_HOME="+helmData).Output(t)
+	}
+	commands := readmeCommands(t)
+	example := run(harness.Helm3(t), commands[0])
+	checkExampleOutput(t, example)
+	// CI runs this one itself.
+	if commands[1] != "make test" {
+		t.Errorf("the second command is %q", commands[1])
+	}
+	printed := ""
+	for _, command := range commands[2:] {
+		printed += run(harness.Helm3(t), command)
+	}
+	for _, block := range append(readmeBlocks(t, "text"), readmeBlocks(t, "mermaid")...) {
+		if !strings.Contains(printed, block) {
+			t.Errorf("the README shows:\n%s\nbut its commands print:\n%s", block, printed)
+		}
+	}
+
+	input := readFile(t, harness.Root("examples", "quickstart", "app.yaml"))
+	for line := range strings.Lines(readmeBlocks(t, "diff")[0]) {
+		text, _, _ := strings.Cut(strings.TrimSpace(line[1:]), "  #")
+		isIn, isOut := strings.Contains(input, text+"\n"), strings.Contains(example, text+"\n")
+		if text != "..." && ((line[0] != '+' && !isIn) || (line[0] != '-' && !isOut)) {
+			t.Errorf("the example does not bear out the line %q", line)
+		}
+	}
+
+	hosts := regexp.MustCompile("(?m)^\\| \\[(.+?)\\]\\(docs/\\w+\\.md\\) \\| `(.+?)` \\|").FindAllStringSubmatch(readFile(t, harness.Root("README.md")), -1)
+	if len(hosts) != 5 {
+		t.Fatalf("the README has lines for %d hosts", len(hosts))
+	}
+	for _, host := range hosts {
+		helm := harness.Helm3(t)
+		if host[1] == "Helm 4" {
+			helm = harness.Helm4(t)
+		}
+		if output := run(helm, strings.ReplaceAll(host[2], `\|`, "|")); !strings.Contains(output, `keyturn.dev/pinned: "true"`) {
+			t.Errorf("the line for %s pins nothing:\n%s", host[1], output)
+		}
+	}
+}
