@@ -10,8 +10,9 @@ VERSION := $(shell sed -n 's/^version: //p' plugin.yaml)
 build:
 	go build -o bin/ ./cmd/...
 
+# Tests skip their own run of vet, which lint does.
 test:
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go test -race -vet=off ./...
 
 lint: tools
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); \
@@ -23,7 +24,7 @@ lint: tools
 	$(TOOLS)/actionlint
 
 e2e: tools
-	cd e2e && go test -count=1 -timeout 25m ./...
+	cd e2e && go test -vet=off -count=1 -timeout 25m ./...
 
 bench: tools
 	cd e2e && go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m -p 1 ./bench .

@@ -43,7 +43,7 @@ func TestRefusals(t *testing.T) {
 		"bad base64": {secret("db", "data:\n  password: hunter2") + mounting("db"),
 			db + "line 7: data.password is not base64; put plain text under stringData"},
 		"base64 folded into spaces": {secret("db", "data:\n  password: aHVudG\n    VyMg==") + mounting("db"), db + "line 7: data.password is not base64"},
-		"a value in the key":        {secret("db", "data: {password=hunter2: '!'}") + mounting("db"), db + "line 6: data.(an invalid key) is not base64"},
+		"a value in the key":        {secret("db", "data: {password=hunter2: '!'}") + mounting("db"), db + "line 6: data.(a malformed key) is not base64"},
 		"data that is text":         {secret("db", "data: hunter2") + mounting("db"), db + "line 6: data is not a mapping"},
 		"a value that is a list":    {secret("db", "stringData:\n  password: [hunter2]") + mounting("db"), db + "line 7: stringData.password is a list or a mapping"},
 		"a mistyped pin":            {secret("db", "  annotations: {keyturn.dev/pin: always}"), db + `line 6: keyturn.dev/pin is "always"; set it to "true" or "false"`},

@@ -52,7 +52,8 @@ type WorkloadReport struct {
 	EncryptedHash string `json:"encryptedHash,omitempty"`
 	// Follow has the entries of its keyturn.dev/follow.
 	Follow []string `json:"follow"`
-	// RestartedBy names another controller that restarts it, so that keyturn adds no Follow.
+	// RestartedBy names another controller that restarts it for a Secret, which
+	// keyturn therefore leaves out of Follow.
 	RestartedBy string `json:"restartedBy,omitempty"`
 }
 
@@ -105,15 +106,17 @@ func secretReport(d *plan.Decision) SecretReport {
 
 func workloadReport(p *plan.Plan, w *plan.Workload) (report WorkloadReport, matters bool) {
 	report = WorkloadReport{
-		Workload:    w.Title(),
-		Namespace:   p.Inventory.NamespaceOf(w.Object),
-		Copies:      []string{},
-		Follow:      strings.Fields(strings.ReplaceAll(w.Follows.String(), ",", " ")),
-		RestartedBy: w.Restarter,
+		Workload:  w.Title(),
+		Namespace: p.Inventory.NamespaceOf(w.Object),
+		Copies:    []string{},
+		Follow:    strings.Fields(strings.ReplaceAll(w.Follows.String(), ",", " ")),
 	}
 	for _, read := range w.Reads {
 		if d := p.DecisionFor(read.Secret); d != nil {
 			matters = matters || read.Active()
+			if d.Reason != nil && d.Reason.Follows && report.RestartedBy == "" {
+				report.RestartedBy = w.Restarter(d.Secret)
+			}
 			if p.NameFor(read) == d.Copy {
 				report.Copies = append(report.Copies, d.Copy)
 			}

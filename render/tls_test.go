@@ -121,6 +121,19 @@ func TestALaterRunCanAddALeaf(t *testing.T) {
 	}
 }
 
+func TestALaterRunWarnsOfAnOutdatedLeaf(t *testing.T) {
+	first, _ := mustRun(t, render.Options{}, webService+withTLS(""))
+	for more, want := range map[string]int{
+		withTLS(""):                         0,
+		withTLS("issuerRef: {name: vault}"): 1,
+		strings.Replace(webService, "web", "admin", 1) + withTLS(""): 1,
+	} {
+		if _, report := mustRun(t, render.Options{}, first+more); strings.Count(asJSON(t, report.Warnings), "this leaf is kept") != want {
+			t.Errorf("%s gave %q", more, report.Warnings)
+		}
+	}
+}
+
 func TestChainRefusals(t *testing.T) {
 	const (
 		leaf     = "tls.certificates[0]"
@@ -130,15 +143,16 @@ func TestChainRefusals(t *testing.T) {
 	otherService := func(from, to string) string { return strings.Replace(webService, from, to, 1) }
 	acme := "---\napiVersion: cert-manager.io/v1\nkind: ClusterIssuer\nmetadata: {name: public}\nspec: {acme: {server: x}}\n"
 	for name, c := range map[string]struct{ input, want string }{
-		"no release":        {otherService("app.kubernetes.io/instance", "app") + withTLS(""), "the chain is named after the release, and no object has the label app.kubernetes.io/instance; pass --release"},
-		"two releases":      {webService + otherService("demo", "other") + withTLS(""), `the chain is named after the release, and the label app.kubernetes.io/instance has the values ["demo" "other"]; pass --release`},
-		"an unfit release":  {otherService("demo", "My_App") + withTLS(""), `the chain is named after the release, and the label app.kubernetes.io/instance is "My_App"`},
-		"a long release":    {otherService("demo", strings.Repeat("a", 62)) + withTLS(""), `release: "aaaa`},
-		"no namespace":      {otherService("namespace: apps, ", "") + configDocument(enabled), "a leaf's names hold its namespace, and no Service states one; pass --namespace"},
-		"two namespaces":    {webService + otherService("apps", "other") + configDocument(enabled), `a leaf's names hold its namespace, and the Services state ["apps" "other"]; pass --namespace`},
-		"only localhost":    {webService + withLeaf("services: [], dnsNames: [localhost]"), leaf + `: the leaf "demo.tls" would have no name but localhost`},
-		"only ExternalName": {webService + "spec: {type: ExternalName}\n" + withTLS(""), leaf + `: the leaf "demo.tls" would have no name but localhost`},
-		"an absent Service": {webService + withLeaf("services: [wbe]"), leaf + `.services[0]: the stream has no Service "wbe"`},
+		"no release":          {otherService("app.kubernetes.io/instance", "app") + withTLS(""), "the chain is named after the release, and no object has the label app.kubernetes.io/instance; pass --release"},
+		"two releases":        {webService + otherService("demo", "other") + withTLS(""), `the chain is named after the release, and the label app.kubernetes.io/instance has the values ["demo" "other"]; pass --release`},
+		"an unfit release":    {otherService("demo", "My_App") + withTLS(""), `the chain is named after the release, and the label app.kubernetes.io/instance is "My_App"`},
+		"a long release":      {otherService("demo", strings.Repeat("a", 62)) + withTLS(""), `release: "aaaa`},
+		"no namespace":        {otherService("namespace: apps, ", "") + configDocument(enabled), "a leaf's names hold its namespace, and no Service states one; pass --namespace"},
+		"a namespace on some": {otherService("namespace: apps, ", "") + otherService("apps", "kube-system") + configDocument(enabled), "a leaf's names hold its namespace, and only some Services state one"},
+		"two namespaces":      {webService + otherService("apps", "other") + configDocument(enabled), `a leaf's names hold its namespace, and the Services state ["apps" "other"]; pass --namespace`},
+		"only localhost":      {webService + withLeaf("services: [], dnsNames: [localhost]"), leaf + `: the leaf "demo.tls" would have no name but localhost`},
+		"only ExternalName":   {webService + "spec: {type: ExternalName}\n" + withTLS(""), leaf + `: the leaf "demo.tls" would have no name but localhost`},
+		"an absent Service":   {webService + withLeaf("services: [wbe]"), leaf + `.services[0]: the stream has no Service "wbe"`},
 		"a long common name": {webService + withLeaf("commonName: "+strings.Repeat("é", 33)),
 			inConfig + ".commonName: has 66 bytes, and the limit is 64; shorten it"},
 		"the CA's common name": {webService + withLeaf("commonName: demo.ca"), leaf + `.commonName: "demo.ca" is the CA's`},

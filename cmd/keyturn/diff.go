@@ -79,10 +79,6 @@ func (f *filterFlags) compare(cmd *cobra.Command, paths []string, adopt bool) (*
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", side, err)
 		}
-		// The shell says nothing when the command in <(...) fails.
-		if len(renders[i].Objects) == 0 {
-			f.warn(cmd, side+" has no objects, so nothing can roll; check the command that made it")
-		}
 	}
 	result, err := diff.Compare(renders[0], renders[1], diff.Options{
 		Options: plan.Options{Config: opts.Config, Defaults: opts.Defaults, HashKey: opts.HashKey},

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -64,7 +65,7 @@ func (f *filterFlags) options(cmd *cobra.Command) (render.Options, error) {
 		if warning := host.HelmRollbackBug(); warning != "" {
 			f.warn(cmd, warning)
 		} else {
-			opts.Defaults.Retain = append(config.Defaults().Retain, config.RetainHelm)
+			opts.Defaults.Retain = slices.Concat(config.Defaults().Retain, []string{config.RetainHelm})
 		}
 	}
 	opts.HashKey, err = host.HashKey(f.hashKeyFile)
@@ -87,6 +88,12 @@ func (f *filterFlags) fileConfig(cmd *cobra.Command, limit int64) (render.Config
 
 func (f *filterFlags) flagConfig(cmd *cobra.Command) (render.Config, error) {
 	c := f.config
+	// An unset shell variable must not pass for "no key" or "no Config".
+	for _, name := range []string{"hash-key-file", "config", "tls-issuer"} {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return c, usagef("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
 	if cmd.Flags().Changed("configmaps") {
 		c.ConfigMaps = &f.configMaps
 	}

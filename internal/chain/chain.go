@@ -57,6 +57,7 @@ func Build(inv *inventory.Inventory, c config.Config) (Chain, error) {
 	for _, l := range leaves {
 		longest = max(longest, l.duration)
 		if b.isTaken(l.SecretName) { // what the user brought wins
+			chain.Warnings = append(chain.Warnings, b.warnIfOutdated(l)...)
 			continue
 		}
 		certificate, err := b.leafCertificate(l)

@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cert-manager/cert-manager/pkg/apis/certmanager"
 	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 
 	"keyturn.dev/keyturn/internal/config"
 	"keyturn.dev/keyturn/internal/inventory"
+	"keyturn.dev/keyturn/internal/marks"
 	"keyturn.dev/keyturn/internal/refs"
 	"keyturn.dev/keyturn/internal/stream"
 )
@@ -65,6 +67,23 @@ func (b builder) checkReaders(l leaf) error {
 	return nil
 }
 
+// warnIfOutdated speaks up about a leaf from an earlier run that this one would
+// write differently. Like any Certificate in the stream, it is kept.
+func (b builder) warnIfOutdated(l leaf) []string {
+	earlier := b.find(refs.GroupKind{Group: certmanager.GroupName, Kind: cmapi.CertificateKind}, l.Name)
+	if earlier == nil {
+		return nil
+	}
+	spec := earlier.Get("spec")
+	isKeyturns := spec.Get("issuerRef", "name").Text() == b.name(config.SuffixCA) || spec.Get("secretTemplate", "annotations", marks.PublishCA).Exists()
+	if now, err := b.leafCertificate(l); !isKeyturns || (err == nil && spec.Equal(now.Get("spec").Node())) {
+		return nil
+	}
+	return []string{earlier.Place().String() + ": this leaf is kept, though the Services or the Config would now give another; to refresh it, " + filterRaw}
+}
+
+const filterRaw = "run keyturn on the raw render, not on its own output"
+
 // find returns the stream's object of that kind and name that could be in the
 // chain's namespace, or nil.
 func (b builder) find(kind refs.GroupKind, name string) *stream.Object {
@@ -79,7 +98,7 @@ func (b builder) find(kind refs.GroupKind, name string) *stream.Object {
 // withoutClashes drops the objects that an earlier run added already, and
 // refuses any other use of the chain's names.
 func (b builder) withoutClashes(objects []*stream.Object) ([]*stream.Object, error) {
-	const wayOut = "rename it, pass another --release, or use your own issuer with --tls-issuer"
+	const wayOut = "rename it, pass another --release, or use your own issuer with --tls-issuer; if keyturn added it, " + filterRaw
 	var missing []*stream.Object
 	for _, o := range objects {
 		if theirs := b.find(o.GroupKind, o.Name); theirs != nil {

@@ -58,17 +58,19 @@ func namespaceOf(inv *inventory.Inventory, c config.Config) (string, error) {
 	}
 	found := map[string]bool{}
 	for _, o := range inv.Objects {
-		if isService(o) && o.Namespace != "" {
+		if isService(o) {
 			found[o.Namespace] = true
 		}
 	}
-	switch names := slices.Sorted(maps.Keys(found)); len(names) {
-	case 0:
+	switch names := slices.Sorted(maps.Keys(found)); {
+	case len(names) == 0 || names[len(names)-1] == "":
 		return "", errors.New("a leaf's names hold its namespace, and no Service states one; pass --namespace")
-	case 1:
-		return names[0], nil
-	default:
+	case names[0] == "": // the one that does may be the odd one out, as in kube-system
+		return "", errors.New("a leaf's names hold its namespace, and only some Services state one; pass --namespace")
+	case len(names) > 1:
 		return "", fmt.Errorf("a leaf's names hold its namespace, and the Services state %q; pass --namespace", names)
+	default:
+		return names[0], nil
 	}
 }
 

@@ -22,8 +22,10 @@ type Result struct {
 	Removed []Named `json:"removed"`
 	// Hazards are rolls that need care.
 	Hazards []Hazard `json:"hazards"`
-	// Warnings are the filter's for the new render, then one for each hazard.
+	// Warnings are the filter's for the new render, then the diff's own, hazards included.
 	Warnings []string `json:"warnings"`
+	// AssumesAdopted means that the old render is raw, and was taken as filtered.
+	AssumesAdopted bool `json:"-"`
 }
 
 // Named is a workload, as in "Deployment/web". Namespace is empty if it is not known.
@@ -108,7 +110,7 @@ func Compare(before, after *stream.Stream, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	oldIsAsIs := opts.Adopt || newIsFiltered || isFiltered(before)
+	oldIsAsIs := opts.Adopt || newIsFiltered || isFiltered(before) || (follows(before) && !follows(after))
 	if oldIsAsIs { // filtering consumed its Config, if it had one
 		opts.Defaults = newer.Config
 	}
@@ -119,6 +121,13 @@ func Compare(before, after *stream.Stream, opts Options) (*Result, error) {
 	r := &Result{
 		Rolls: []Roll{}, Hazards: []Hazard{}, Warnings: append([]string{}, newer.Warnings...),
 		Created: onlyIn(newer, older), Removed: onlyIn(older, newer),
+	}
+	r.AssumesAdopted = !oldIsAsIs && len(older.Decisions) > 0
+	// The shell says nothing when the command in <(...) fails.
+	for i, name := range []string{"OLD", "NEW"} {
+		if []*stream.Stream{before, after}[i].Objects == nil {
+			r.Warnings = append(r.Warnings, name+" has no objects, so nothing can roll; check the command that made it")
+		}
 	}
 	rolling := map[*inventory.Workload]bool{}
 	for _, key := range slices.SortedFunc(maps.Keys(newer.workloads), compareKeys) {
@@ -175,7 +184,7 @@ func changedKeys(a, b *inventory.Secret) []string {
 	}
 	keys := changed(a.Content().Data, b.Content().Data)
 	for i, key := range keys {
-		keys[i] = inventory.ShowKey(key)
+		keys[i] = a.Content().ShowKey(b.Content().ShowKey(key))
 	}
 	return keys
 }

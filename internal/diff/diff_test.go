@@ -70,8 +70,8 @@ func lines(r *Result) []string {
 	return out
 }
 
-func secretDocument(name, annotations, values string) string {
-	return fmt.Sprintf("---\n{apiVersion: v1, kind: Secret, metadata: {name: %s, annotations: {%s}}, stringData: {%s}}\n", name, annotations, values)
+func secretDocument(annotations, values string) string {
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: Secret, metadata: {name: db, annotations: {%s}}, stringData: {%s}}\n", annotations, values)
 }
 
 func workloadDocument(kind, name, annotations, volumes string) string {
@@ -80,7 +80,7 @@ func workloadDocument(kind, name, annotations, volumes string) string {
 }
 
 var (
-	app = secretDocument("db", "", "password: one, user: app") +
+	app = secretDocument("", "password: one, user: app") +
 		workloadDocument("Deployment", "web", "", "{secret: {secretName: db, items: [{key: password}]}}") +
 		workloadDocument("Deployment", "api", "", "{secret: {secretName: db}}") +
 		workloadDocument("Deployment", "idle", "", "")
@@ -99,7 +99,7 @@ func change(text, from, to string) string {
 func TestChanges(t *testing.T) {
 	reader := workloadDocument("Deployment", "web", "", "{secret: {secretName: db}}")
 	leftAlone := func(annotations, value string) string {
-		return secretDocument("db", annotations, "k: '"+value+"'") + reader
+		return secretDocument(annotations, "k: '"+value+"'") + reader
 	}
 	settings := func(value string) string {
 		return issued + "---\n{apiVersion: keyturn.dev/v1, kind: Config, tls: {settings: {auth: " + value + "}}}\n"
@@ -110,12 +110,22 @@ func TestChanges(t *testing.T) {
 		before, after string
 		want          []string
 	}{
-		"nothing":      {app + issued, issued + app, nil},
-		"respelled":    {app, change(change(app, "password: one, user: app", `user: "app", password: one`), "hostname: idle-1", "hostname: 'idle-1', tolerations: null"), nil},
-		"a key":        {app, change(app, "one", "two"), []string{"Deployment/api db:content[password]", "Deployment/web db:content[password]"}},
-		"an other key": {app, change(app, "user: app", "login: app"), []string{"Deployment/api db:content[login user]", "Deployment/web db:unread-keys[login user] only unread-keys"}},
-		"the type":     {app, change(app, "stringData", "type: a/b, stringData"), []string{"Deployment/api db:type[]", "Deployment/web db:type[]"}},
-		"the template": {app, change(app, "idle-1", "idle-2"), []string{"Deployment/idle 1 fields"}},
+		"nothing":           {app + issued, issued + app, nil},
+		"respelled":         {app, change(change(app, "password: one, user: app", `user: "app", password: one`), "hostname: idle-1", "hostname: 'idle-1', tolerations: null"), nil},
+		"a key":             {app, change(app, "one", "two"), []string{"Deployment/api db:content[password]", "Deployment/web db:content[password]"}},
+		"an other key":      {app, change(app, "user: app", "login: app"), []string{"Deployment/api db:content[login user]", "Deployment/web db:unread-keys[login user] only unread-keys"}},
+		"the type":          {app, change(app, "stringData", "type: a/b, stringData"), []string{"Deployment/api db:type[]", "Deployment/web db:type[]"}},
+		"an empty selector": {app, change(app, "idle-1", "idle-1, affinity: {podAffinity: {}}"), []string{"Deployment/idle 1 fields"}},
+		"what the server drops": {change(app, "idle-1", "idle-1, resources: {limits: {cpu: 1, memory: 1024Mi}}"),
+			change(app, "idle-1", `idle-1, securityContext: {}, resources: {requests: {}, limits: {cpu: "1000m", memory: 1Gi}}`), nil},
+		"a comma in a value": {change(app, "user: app", "user: a,tail"), app,
+			[]string{"Deployment/api db:content[(a malformed key) user]", "Deployment/web db:unread-keys[(a malformed key) user] only unread-keys"}},
+		"gaining TLS from outside": {plaintext, change(plaintext, "volumes: []", "volumes: [{secret: {secretName: store-tls}}]"),
+			[]string{"StatefulSet/store 1 fields", "StatefulSet/store gains its"}},
+		"gaining TLS by its keys": {plaintext, change(plaintext, "volumes: []", "volumes: [{secret: {secretName: x, items: [{key: tls.crt}]}}]"),
+			[]string{"StatefulSet/store 2 fields", "StatefulSet/store gains its"}},
+		"gaining a password": {plaintext, change(plaintext, "volumes: []", "volumes: [{secret: {secretName: concert}}]"), []string{"StatefulSet/store 1 fields"}},
+		"the template":       {app, change(app, "idle-1", "idle-2"), []string{"Deployment/idle 1 fields"}},
 		"one more read": {app, change(app, "{secretName: db}}", "{secretName: db}}, {secret: {secretName: db}}"),
 			[]string{"Deployment/api 1 fields"}},
 		"opting out": {app + issued, change(app, "annotations: {}", `annotations: {keyturn.dev/pin: "false"}`) + issued,
@@ -129,7 +139,7 @@ func TestChanges(t *testing.T) {
 		"ciphertext":     {leftAlone("", "ENC[AES256_GCM,a]"), leftAlone("", "ENC[AES256_GCM,b]"), []string{"Deployment/web db:content[k]"}},
 		"opted out":      {leftAlone(`keyturn.dev/pin: "false"`, "a"), leftAlone(`keyturn.dev/pin: "false"`, "b"), []string{"unrolled db:opted-out[k] stale[Deployment/web] followers[]"}},
 		"a hook":         {leftAlone("helm.sh/hook: pre-install", "a"), leftAlone("helm.sh/hook: pre-install", "b"), []string{"unrolled db:hook[k] stale[] followers[Deployment/web]"}},
-		"no reader":      {secretDocument("db", "", "k: a"), secretDocument("db", "", "k: b"), []string{"unrolled db:no-reader[k] stale[] followers[]"}},
+		"no reader":      {secretDocument("", "k: a"), secretDocument("", "k: b"), []string{"unrolled db:no-reader[k] stale[] followers[]"}},
 		"another reader": {app, change(app, "name: idle", "name: busy"), []string{"created Deployment/busy", "removed Deployment/idle"}},
 		"ignored": {ignoring, change(ignoring, "one", "two"),
 			[]string{"Deployment/api db:content[password]", "Deployment/web db:content[password]", "unrolled db:ignored[password] stale[DaemonSet/agent] followers[]"}},
@@ -154,6 +164,8 @@ func TestChangesOfKeyturnItself(t *testing.T) {
 		"adoption by flag": {compare(t, app+issued, app+issued, true), adoption},
 		"adoption with a change": {compare(t, app, filtered(t, change(app, "user: app", "user: new")), false),
 			[]string{"Deployment/api db:content[user]", "Deployment/web db:adoption[user] only adoption"}},
+		"only follow shows that OLD is filtered": {compare(t, filtered(t, workloadDocument("StatefulSet", "store", "", "{secret: {secretName: certs}}")), issued, false),
+			[]string{"StatefulSet/store certs:certificate[]"}},
 		"a new hash key": {compare(t, filtered(t, app+issued), filtered(t, app+issued, 'k'), false),
 			[]string{"Deployment/api db:rehashed[]", "Deployment/web db:rehashed[]", "StatefulSet/store certs:rehashed[]"}},
 		"an overlay changed the source alone": {compare(t, filtered(t, app), change(filtered(t, app), "password: one", "password: two"), false),

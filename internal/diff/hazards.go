@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"regexp"
 	"slices"
 
 	"keyturn.dev/keyturn/internal/inventory"
@@ -29,14 +30,19 @@ func (r *Result) addHazards(roll Roll, was, now *workload) {
 func (w *workload) servesTLS(other *workload) bool {
 	for name, u := range w.uses {
 		isTLS := holdsTLS(u.secret) || (other.uses[name] != nil && holdsTLS(other.uses[name].secret))
-		if isTLS && slices.ContainsFunc(u.reads, func(r *inventory.Read) bool { return !r.Kubelet && r.ReadsMoreThanCA() }) {
-			return true
+		for _, r := range u.reads {
+			if slices.Contains(r.Keys, inventory.TLSCert) || (isTLS && !r.Kubelet && r.ReadsMoreThanCA()) {
+				return true
+			}
 		}
 	}
 	return false
 }
 
+var tlsName = regexp.MustCompile(`\b(tls|ssl|crt|certs?|certificates?)\b`)
+
 func holdsTLS(s *inventory.Secret) bool {
 	isIssued := slices.ContainsFunc(s.Producers, func(p *inventory.Producer) bool { return inventory.IsCertificate(p.Object) })
-	return s.Kind == refs.Secret && (isIssued || s.Content().Has(inventory.TLSCert))
+	// Of a Secret that is not in the stream, the name is all that there is to go by.
+	return s.Kind == refs.Secret && (isIssued || s.Content().Has(inventory.TLSCert) || (!s.InStream() && tlsName.MatchString(s.Name)))
 }

@@ -57,6 +57,12 @@ func isFiltered(s *stream.Stream) bool {
 	})
 }
 
+// follows reports whether anything has keyturn.dev/follow. People write that too,
+// so it shows filtering only beside a render that lacks it.
+func follows(s *stream.Stream) bool {
+	return slices.ContainsFunc(s.Objects, func(o *stream.Object) bool { return o.Annotation(marks.Follow) != "" })
+}
+
 func load(s *stream.Stream, opts plan.Options, asIs bool) (*side, error) {
 	if asIs {
 		opts.Config.TLS.Enabled = new(false)
@@ -79,7 +85,7 @@ func (s *side) describe(planned *plan.Workload) *workload {
 		fields: map[string]string{}, hashes: map[string]string{}, uses: map[marks.Name]*use{},
 	}
 	for _, stamp := range planned.Stamps {
-		maps.Copy(w.fields, stamp.Leaves())
+		maps.Copy(w.fields, storedFields(stamp.Field))
 		for i, hash := range []string{stamp.TLSHash, stamp.EncryptedHash} {
 			field := stamp.Annotations.Get(hashAnnotations[i])
 			delete(w.fields, field.Path())

@@ -27,6 +27,9 @@ type Content struct {
 	Encrypted bool
 	// Unresolved means that a value holds a placeholder which a later step fills.
 	Unresolved bool
+
+	// strays are keys that may be the rest of a value, as in {password: abc,def}.
+	strays []string
 }
 
 // section is a field of a Secret or a ConfigMap that holds values.
@@ -51,6 +54,9 @@ func (s *Secret) Content() *Content {
 	s.content = &Content{Content: digest.Content{Kind: s.Kind, Name: s.Name, Data: map[string]string{}}}
 	if all := slices.Concat(s.Hooks, s.Definitions); len(all) > 0 {
 		s.content.read(all[len(all)-1], s.fromKustomize)
+	}
+	if s.Original != nil {
+		s.content.strays = s.Original.Content().strays
 	}
 	return s.content
 }
@@ -79,6 +85,9 @@ func (c *Content) read(o *stream.Object, fromKustomize bool) {
 			if read := value.Key(); read != key && !fromKustomize {
 				key, c.Unquoted = read, cmp.Or(c.Unquoted, value)
 			}
+			if values.IsFlow() && value.IsNull() {
+				c.strays = append(c.strays, key)
+			}
 			written, decoded := c.decode(sec, value)
 			c.Data[sec.keyPrefix+key] = decoded
 			c.Encrypted = c.Encrypted || strings.HasPrefix(written, "ENC[AES256_GCM,")
@@ -97,7 +106,7 @@ func (c *Content) decode(sec section, value *stream.Field) (written, decoded str
 	case value.IsScalar():
 		c.Unquoted = cmp.Or(c.Unquoted, value)
 	default:
-		c.fail(value, "%s.%s is a list or a mapping, not text; quote it, or put it under a |", sec.field, ShowKey(value.Key()))
+		c.fail(value, "%s.%s is a list or a mapping, not text; quote it, or put it under a |", sec.field, c.ShowKey(value.Key()))
 	}
 	if sec.plainField == "" {
 		return written, written
@@ -105,7 +114,7 @@ func (c *Content) decode(sec section, value *stream.Field) (written, decoded str
 	// Like the API server's, this decoder skips line breaks but not spaces.
 	bytes, err := base64.StdEncoding.DecodeString(written)
 	if err != nil {
-		c.fail(value, "%s.%s is not base64; put plain text under %s", sec.field, ShowKey(value.Key()), sec.plainField)
+		c.fail(value, "%s.%s is not base64; put plain text under %s", sec.field, c.ShowKey(value.Key()), sec.plainField)
 		return written, written
 	}
 	return written, string(bytes)
@@ -117,12 +126,12 @@ func (c *Content) fail(at *stream.Field, format string, args ...any) {
 	}
 }
 
-// ShowKey returns a key for a message. A key that Kubernetes would refuse is
-// hidden, since a slip such as {password:hunter2} makes the value part of it.
-func ShowKey(key string) string {
+// ShowKey returns a key for a message. It hides one that may hold part of a
+// value, as after a slip such as {password:hunter2}.
+func (c *Content) ShowKey(key string) string {
 	key = strings.TrimPrefix(key, digest.BinaryPrefix)
-	if key == "" || strings.Trim(key, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.") != "" {
-		return "(an invalid key)"
+	if key == "" || slices.Contains(c.strays, key) || strings.Trim(key, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.") != "" {
+		return "(a malformed key)"
 	}
 	return key
 }

@@ -35,7 +35,7 @@ type Secret struct {
 	// IgnoredBy lists the workloads that read it and say that they reload it themselves.
 	IgnoredBy []*Workload
 	Producers []*Producer
-	// Unsure means that it matches a reader or a producer by name, but only one
+	// Unsure means that it matches a producer by name, but only one
 	// of the two has a known namespace.
 	Unsure bool
 	// Original is set on a copy from an earlier run whose source is in the stream.
@@ -92,16 +92,18 @@ type Inventory struct {
 	// Function means that kustomize sent the stream.
 	Function bool
 
-	config  config.Config
-	byID    map[ID]*Secret
-	byName  map[marks.Name][]*Secret // without those that are only read
+	config config.Config
+	byID   map[ID]*Secret
+	byName map[marks.Name][]*Secret // without those that are only read
+	// guessed has the references with no namespace that several Secrets may match.
+	guessed map[guess]bool
 	renamed renames
 	rights  *rights
 }
 
 // Gather takes the inventory of objects.
 func Gather(objects []*stream.Object, function bool, c config.Config) (*Inventory, error) {
-	inv := &Inventory{Function: function, config: c, byID: map[ID]*Secret{}, byName: map[marks.Name][]*Secret{}}
+	inv := &Inventory{Function: function, config: c, byID: map[ID]*Secret{}, byName: map[marks.Name][]*Secret{}, guessed: map[guess]bool{}}
 	for _, o := range objects {
 		if !function || !isLocalConfig(o) {
 			inv.Objects = append(inv.Objects, o)

@@ -80,10 +80,12 @@ func (inv *Inventory) gatherProducers() {
 			}
 		}
 	}
-	for _, p := range inv.Producers {
-		for _, s := range inv.byName[p.Secret.Local()] {
-			if s != p.Secret && MaybeSame(s.Namespace, p.Secret.Namespace) {
-				s.Unsure = true
+	for name, namesakes := range inv.byName {
+		homeless := inv.byID[ID{Kind: name.Kind, Name: name.Name}]
+		for _, s := range namesakes {
+			if homeless != nil && s != homeless {
+				s.Unsure = homeless.Producers != nil
+				homeless.Unsure = homeless.Unsure || s.Producers != nil
 			}
 		}
 	}

@@ -18,8 +18,8 @@ type Workload struct {
 	// Reads has the reads of all its pods, then those of references.
 	Reads          []*Read
 	Ignore, Follow marks.NameList
-	// Restarter names another controller that restarts it, or is "".
-	Restarter string
+
+	isVaultTarget bool
 }
 
 // Pod is a pod template, or a Pod.
@@ -87,12 +87,7 @@ func (inv *Inventory) gatherWorkloads() error {
 			return err
 		}
 		inv.gatherReads(w, paths, fields)
-		if w.Followed {
-			w.Restarter = marks.Restarter(w.annotationHereOrOnPods)
-		}
-		if anyMaybeSame(restarted[o.Title()], inv.NamespaceOf(o)) {
-			w.Restarter = "Vault Secrets Operator"
-		}
+		w.isVaultTarget = anyMaybeSame(restarted[o.Title()], inv.NamespaceOf(o))
 		inv.Workloads = append(inv.Workloads, w)
 	}
 	return nil
@@ -118,6 +113,20 @@ func (w *Workload) readAnnotations() error {
 		}
 	}
 	return nil
+}
+
+// Restarter names another controller that restarts the workload when the Secret
+// changes, or returns "".
+func (w *Workload) Restarter(s *Secret) string {
+	if w.isVaultTarget {
+		return "Vault Secrets Operator"
+	}
+	return marks.Restarter(w.annotationHereOrOnPods, s.Local())
+}
+
+// CanFollow reports whether the cluster side is the one to roll the workload for the Secret.
+func (w *Workload) CanFollow(s *Secret) bool {
+	return w.Followed && s.Local().IsListable() && w.Restarter(s) == ""
 }
 
 func (w *Workload) annotationHereOrOnPods(key string) string {
@@ -153,6 +162,11 @@ func (inv *Inventory) gatherReads(w *Workload, templates, references []refs.Path
 	}
 }
 
+type guess struct {
+	ID
+	kubelet bool
+}
+
 func (inv *Inventory) read(w *Workload, pod *Pod, ref refs.Ref[*stream.Field]) *Read {
 	r := &Read{Use: ref.Use, Field: ref.Name, Workload: w, Pod: pod}
 	id := inv.idOf(ref.Kind, ref.Name.Text(), w.Object)
@@ -169,6 +183,13 @@ func (inv *Inventory) read(w *Workload, pod *Pod, ref refs.Ref[*stream.Field]) *
 	}
 	r.Secret, r.Unsure = matches[0], matches[0].Namespace != id.Namespace
 	r.Ignored = w.Ignore.Has(r.Secret.Local()) || w.Ignore.Has(marks.Name{Kind: ref.Kind, Name: r.Secret.FirstName})
+	// One reader is enough to put the other matches in doubt. Giving them every
+	// reader would take time by the square.
+	if key := (guess{id, r.Kubelet}); inv.guessed[key] {
+		matches = matches[:1]
+	} else if len(matches) > 1 && w.Rolls && !r.Ignored {
+		inv.guessed[key] = true
+	}
 	for _, s := range matches {
 		switch {
 		case !w.Rolls:
@@ -176,7 +197,6 @@ func (inv *Inventory) read(w *Workload, pod *Pod, ref refs.Ref[*stream.Field]) *
 			s.IgnoredBy = append(s.IgnoredBy, w)
 		default:
 			s.Reads = append(s.Reads, r)
-			s.Unsure = s.Unsure || (r.Unsure && !r.Kubelet)
 		}
 	}
 	return r

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"keyturn.dev/keyturn/internal/refs"
 )
@@ -16,6 +17,12 @@ type Name struct {
 
 // String gives "secret/db" or "configmap/settings".
 func (n Name) String() string { return strings.ToLower(string(n.Kind)) + "/" + n.Name }
+
+// IsListable reports whether a NameList can hold the name. Every valid name is,
+// but a placeholder for one may not be.
+func (n Name) IsListable() bool {
+	return n.Name != "" && !strings.ContainsAny(n.Name, ",/*") && !strings.ContainsFunc(n.Name, unicode.IsSpace)
+}
 
 // NameList is the value of Follow or Ignore.
 type NameList struct {
@@ -34,7 +41,7 @@ func ParseNameList(text string) (NameList, error) {
 		if !hasKind {
 			kind, name = string(refs.Secret), entry
 		}
-		wellFormed := name != "" && !strings.ContainsAny(name, "/* \t\r\n")
+		wellFormed := Name{Name: name}.IsListable()
 		switch {
 		case entry == "*":
 			list.All = true

@@ -1,32 +1,44 @@
 package marks
 
-import "strconv"
+import (
+	"regexp"
+	"slices"
+	"strconv"
 
-// restarters are the annotations that ask another controller to restart a
-// workload. A switch must be true; any other one lists names.
+	"keyturn.dev/keyturn/internal/refs"
+)
+
+// restarters are the annotations that ask another controller to restart a workload.
 var restarters = []struct {
 	annotation, controller string
-	isSwitch               bool
+	// only is the one kind that it covers, if it does not cover both.
+	only refs.Kind
+	// lists means that its value is patterns for names, and not "true".
+	lists bool
 }{
-	{"reloader.stakater.com/auto", "Reloader", true},
-	{"reloader.stakater.com/search", "Reloader", true},
-	{"secret.reloader.stakater.com/auto", "Reloader", true},
-	{"configmap.reloader.stakater.com/auto", "Reloader", true},
-	{"secret.reloader.stakater.com/reload", "Reloader", false},
-	{"configmap.reloader.stakater.com/reload", "Reloader", false},
-	{"wave.pusher.com/update-on-config-change", "Wave", true},
-	{"secrets.infisical.com/auto-reload", "Infisical", true},
+	{annotation: "reloader.stakater.com/auto", controller: "Reloader"},
+	{annotation: "reloader.stakater.com/search", controller: "Reloader"},
+	{annotation: "secret.reloader.stakater.com/auto", controller: "Reloader", only: refs.Secret},
+	{annotation: "configmap.reloader.stakater.com/auto", controller: "Reloader", only: refs.ConfigMap},
+	{annotation: "secret.reloader.stakater.com/reload", controller: "Reloader", only: refs.Secret, lists: true},
+	{annotation: "configmap.reloader.stakater.com/reload", controller: "Reloader", only: refs.ConfigMap, lists: true},
+	{annotation: "wave.pusher.com/update-on-config-change", controller: "Wave"},
+	{annotation: "secrets.infisical.com/auto-reload", controller: "Infisical"},
 }
 
 // Restarter names the other controller that a workload's annotations ask to
-// restart it, or returns "".
-func Restarter(annotation func(key string) string) string {
+// restart it when name changes, or returns "".
+func Restarter(annotation func(key string) string, name Name) string {
+	matches := func(pattern string) bool {
+		matched, _ := regexp.MatchString("^"+pattern+"$", name.Name)
+		return matched
+	}
 	for _, r := range restarters {
 		value := annotation(r.annotation)
-		if value == "" {
+		if value == "" || (r.only != "" && r.only != name.Kind) {
 			continue
 		}
-		if on, _ := strconv.ParseBool(value); on || !r.isSwitch {
+		if on, _ := strconv.ParseBool(value); (on && !r.lists) || (r.lists && slices.ContainsFunc(entries(value), matches)) {
 			return r.controller
 		}
 	}

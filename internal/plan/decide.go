@@ -79,6 +79,9 @@ func (p *Plan) decide(second *inventory.Inventory) error {
 		}
 		d.varies = second != nil && !sameContent(s, second.Lookup(s.ID))
 		d.Reason, d.why = firstReason(&facts{Decision: d, plan: p, optedOut: pin == "false"})
+		if d.Reason != nil && d.Reason.Follows && !slices.ContainsFunc(d.Readers, func(w *inventory.Workload) bool { return w.CanFollow(s) }) {
+			d.advice = strings.Replace(d.Reason.Advice, toFollow, cannotFollow, 1)
+		}
 		if d.Reason == nil {
 			err = p.pin(d)
 		} else if d.Reason.Warns {
@@ -122,7 +125,7 @@ func (p *Plan) pin(d *Decision) error {
 		return content.Fault
 	}
 	if f := content.Unquoted; f != nil {
-		p.warnAt(f, "Kubernetes reads the key %s or its value as a number or a boolean, not as text; put quotes around both", inventory.ShowKey(f.Key()))
+		p.warnAt(f, "Kubernetes reads the key %s or its value as a number or a boolean, not as text; put quotes around both", content.ShowKey(f.Key()))
 	}
 	d.Copy = content.CopyName(p.hashKey)
 	id := d.ID

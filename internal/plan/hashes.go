@@ -46,7 +46,7 @@ func (h *hasher) stamp(pod *inventory.Pod) Stamp {
 		if !r.Active() || d == nil || d.Reason == optedOut {
 			continue
 		}
-		blind = blind || (!d.InStream() && d.Producers == nil) || d.Content().Encrypted
+		blind = blind || d.Content().Encrypted
 		for what, sum := range h.offer(d) {
 			if takes(r, what) {
 				if s.Parts == nil {
@@ -59,7 +59,7 @@ func (h *hasher) stamp(pod *inventory.Pod) Stamp {
 	if s.Parts != nil {
 		s.TLSHash, s.EncryptedHash = h.combine(s.Parts)
 	}
-	if blind { // an earlier run may have seen what this one cannot
+	if blind { // an earlier run may have seen the Secret before it was encrypted
 		s.TLSHash = cmp.Or(s.TLSHash, pod.Annotations.Get(marks.TLSHash).Text())
 		s.EncryptedHash = cmp.Or(s.EncryptedHash, pod.Annotations.Get(marks.EncryptedHash).Text())
 	}

@@ -105,7 +105,7 @@ func (p *Plan) addChain(objects []*stream.Object) error {
 		return nil
 	}
 	var err error
-	if p.Chain, err = chain.Build(p.Inventory, p.Config); err != nil || p.Chain.Objects == nil {
+	if p.Chain, err = chain.Build(p.Inventory, p.Config); err != nil {
 		return err
 	}
 	p.Warnings = append(p.Warnings, p.Chain.Warnings...)

@@ -34,8 +34,9 @@ type facts struct {
 const maxSize = 128 << 10
 
 const (
-	toFollow = "run keyturn-controller to roll its readers when it changes"
-	toForce  = `annotate it ` + marks.Pin + `: "true" to pin it`
+	toFollow     = "run keyturn-controller to roll its readers when it changes"
+	cannotFollow = "keyturn-controller will not roll its readers, which are of other kinds or restarted by another controller"
+	toForce      = `annotate it ` + marks.Pin + `: "true" to pin it`
 )
 
 // The reasons that other decisions depend on.
@@ -80,7 +81,7 @@ var Reasons = []*Reason{
 		Name: "namespace-unknown", Follows: true, Warns: true,
 		When:   "It matches a reader or a producer by name, but only one of the two states a namespace.",
 		Advice: "pass --namespace",
-		why:    when(func(f *facts) bool { return f.Unsure }, "it matches a reader or a producer by name, but only one of the two states a namespace"),
+		why:    when(isUnsure, "it matches a reader or a producer by name, but only one of the two states a namespace"),
 	},
 	{
 		Name: "external", Follows: true,
@@ -235,6 +236,10 @@ func whyProduced(f *facts) string {
 	return f.Producers[0].Title() + " makes a controller write it"
 }
 
+func isUnsure(f *facts) bool {
+	return f.Unsure || slices.ContainsFunc(f.Reads, func(r *inventory.Read) bool { return r.Unsure && f.counts(r) })
+}
+
 func whyDuplicate(f *facts) string {
 	if len(f.Definitions) < 2 {
 		return ""
@@ -252,7 +257,7 @@ func whyMissingKey(f *facts) string {
 	for _, r := range f.Reads {
 		for _, key := range r.Keys {
 			if !r.Optional && !content.Has(key) {
-				return fmt.Sprintf("%s requires the key %s, which it lacks", r.Workload.Title(), inventory.ShowKey(key))
+				return fmt.Sprintf("%s requires the key %s, which it lacks", r.Workload.Title(), content.ShowKey(key))
 			}
 		}
 	}

@@ -58,13 +58,10 @@ func (p *Plan) planWorkloads() {
 }
 
 func (p *Plan) toFollow(w *inventory.Workload) []marks.Name {
-	if !w.Followed || w.Restarter != "" {
-		return nil
-	}
 	var names []marks.Name
 	for _, r := range w.Reads {
 		d := p.decisions[r.Secret]
-		if r.Active() && d != nil && d.Reason != nil && d.Reason.Follows && !w.Follow.Has(d.Local()) {
+		if r.Active() && d != nil && d.Reason != nil && d.Reason.Follows && !w.Follow.Has(d.Local()) && w.CanFollow(d.Secret) {
 			names = append(names, d.Local())
 		}
 	}

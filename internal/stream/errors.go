@@ -75,8 +75,8 @@ func (d *document) place(offset int) Place {
 }
 
 var (
-	kindLine = regexp.MustCompile(`(?m)^kind: *["']?(\w+)["']?\s*$`)
-	nameLine = regexp.MustCompile(`(?m)^metadata:\s*\n(?: .*\n)*? {1,4}name: *["']?([\w.-]+)["']?\s*$`)
+	kindLine      = regexp.MustCompile(`(?m)^kind: *["']?(\w+)["']?\s*$`)
+	metadataBlock = regexp.MustCompile(`(?m)^metadata:\s*?\n(( +).*\n(?: .*\n)*)`)
 )
 
 // errorAt reports on a document that did not parse, so it guesses the kind and
@@ -87,8 +87,11 @@ func (d *document) errorAt(offset int, problem string) error {
 	if kind := kindLine.FindStringSubmatch(opening); kind != nil {
 		place.Kind = kind[1]
 	}
-	if name := nameLine.FindStringSubmatch(opening); name != nil {
-		place.Name = name[1]
+	if block := metadataBlock.FindStringSubmatch(opening); block != nil {
+		nameLine := regexp.MustCompile(`(?m)^` + block[2] + `name: *["']?([\w.-]+)["']?\s*$`)
+		if name := nameLine.FindStringSubmatch(block[1]); name != nil {
+			place.Name = name[1]
+		}
 	}
 	return &Error{place, problem}
 }

@@ -66,6 +66,9 @@ func (f *Field) IsList() bool { return f.node != nil && f.node.kind == listNode 
 // IsScalar reports whether the field holds a string, a number or a boolean.
 func (f *Field) IsScalar() bool { return f.Exists() && f.node.kind == scalarNode }
 
+// IsFlow reports whether the field holds a collection in brackets.
+func (f *Field) IsFlow() bool { return f.node != nil && f.node.style == flow }
+
 // Len counts the entries of a mapping.
 func (f *Field) Len() int {
 	if !f.IsMapping() {
@@ -121,14 +124,19 @@ func (n *Node) anyText(matches func(string) bool) bool {
 // Equal reports whether the field means the same as n.
 func (f *Field) Equal(n *Node) bool { return equal(f.node, n) }
 
+// EmptyMapping is a value in Leaves. A string there starts with a quote mark.
+const EmptyMapping = "{}"
+
 // Leaves returns every scalar below the field by its Path, with one spelling for
-// each value. Nulls and empty collections are left out, as they set nothing.
+// each value. An empty mapping is EmptyMapping. Nulls and empty lists are left out.
 func (f *Field) Leaves() map[string]string {
 	leaves := map[string]string{}
 	var walk func(*Field)
 	walk = func(at *Field) {
 		if at.IsScalar() {
 			leaves[at.Path()] = at.node.meaning()
+		} else if at.IsMapping() && at.Len() == 0 {
+			leaves[at.Path()] = EmptyMapping
 		}
 		for _, item := range at.Items() {
 			walk(item)

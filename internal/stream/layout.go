@@ -17,6 +17,14 @@ func (l layout) skip(at int, set string) int {
 	return len(l) - len(strings.TrimLeft(string(l[at:]), set))
 }
 
+// skipBlank is skip, passing comments too.
+func (l layout) skipBlank(at int, set string) int {
+	for at = l.skip(at, set); at < len(l) && l[at] == '#'; {
+		at = l.skip(l.nextLine(at), set)
+	}
+	return at
+}
+
 // wordEnd returns the end of the anchor, alias or tag at at.
 func (l layout) wordEnd(at int) int {
 	if i := strings.IndexAny(string(l[at:]), whitespace+",]}"); i >= 0 {
@@ -54,10 +62,7 @@ func (l layout) end(n *Node) int {
 	} else {
 		at++
 	}
-	for at = l.skip(at, whitespace+","); at < len(l) && l[at] == '#'; {
-		at = l.skip(l.nextLine(at), whitespace+",")
-	}
-	return min(at+1, len(l))
+	return min(l.skipBlank(at, whitespace+",")+1, len(l))
 }
 
 // isOnOneLine reports whether n is a scalar that is written as it reads, within

@@ -132,10 +132,16 @@ func (c *converter) tagOf(n *Node, from *yaml.Node) string {
 		return from.Tag
 	}
 	text, at := layout(c.text), n.start
-	if from.Anchor != "" {
-		at = text.skip(text.wordEnd(at), whitespace)
+	if strings.HasPrefix(c.text[at:], "&") && from.Anchor != "" {
+		at = text.skipBlank(at+1+len(from.Anchor), whitespace)
 	}
-	if from.Kind == yaml.ScalarNode && strings.HasPrefix(c.text[at:], "!") && (from.Value != "" || !strings.Contains(c.text[n.start:at], "\n")) {
+	rest, isTagged := strings.CutPrefix(c.text[at:], "!")
+	if !isTagged || from.Kind != yaml.ScalarNode {
+		return ""
+	}
+	// After an empty value's anchor, a tag that has text behind it is the next key's.
+	rest = strings.TrimLeft(rest, " \t")
+	if from.Value != "" || at == n.start || rest == "" || strings.ContainsAny(rest[:1], "\r\n#,]}") {
 		return stringTag
 	}
 	return ""

@@ -89,7 +89,7 @@ func (s *splicer) result() (string, bool) {
 		at = c.to
 	}
 	out.WriteString(string(s.layout[at:]))
-	return out.String(), !s.stuck
+	return out.String(), !s.stuck && strings.HasSuffix(out.String(), "\n")
 }
 
 func (s *splicer) visit(n *Node, e *edit, at slot) {
@@ -113,7 +113,8 @@ func (s *splicer) replace(old, with *Node, at slot) {
 		s.replaceWithBlock(old, with, at)
 	case !old.alias && (old.style == literal || old.style == folded):
 		from = s.nextLine(from)
-		from += max(strings.Index(string(s.layout[from:]), old.text), 0)
+		from = s.skip(from, " ")
+		s.stuck = s.stuck || strings.Contains(old.text, "\n") || !strings.HasPrefix(string(s.layout[from:]), old.text)
 		s.cut(from, from+len(old.text), with.text)
 	case from == to: // nothing stands after the colon
 		s.cut(from, to, " "+s.inline(with, true))

@@ -63,8 +63,8 @@ func TestOnlyCRDsGoUnparsed(t *testing.T) {
 }
 
 func TestErrorsSayWhereAndNeverQuote(t *testing.T) {
-	const before = "kind: A\n---\n# Source: c/templates/s.yaml\nkind: Secret\nmetadata:\n  name: db\nstringData:\n  a: b\n"
-	const place = `app.yaml, document 2 (c/templates/s.yaml), Secret "db", line 9: `
+	const before = "kind: A\n---\n# Source: c/templates/s.yaml\nkind: Secret\nmetadata:\n  labels:\n    name: other\n  name: db\nstringData:\n  a: b\n"
+	const place = `app.yaml, document 2 (c/templates/s.yaml), Secret "db", line 11: `
 	for line, want := range map[string]string{
 		"  k: *hunter2":            "bad YAML: an alias has no anchor; define the anchor",
 		"  k: hunter2: x":          "bad YAML: mapping values are not allowed in this context; check the indentation",

@@ -138,5 +138,8 @@ func DiffTable(r *diff.Result, coloured bool) string {
 	p.table("WILL ROLL", "FOR", "BECAUSE", rolls)
 	p.table("CHANGES WITHOUT A ROLL", "REASON", "DETAILS", unrolled)
 	p.paragraph(w.summary(r))
+	if r.AssumesAdopted && len(r.Rolls) == 0 {
+		p.paragraph("Both renders are raw, so both were taken as filtered. If OLD runs as it is, pass --adopt.")
+	}
 	return p.String()
 }
