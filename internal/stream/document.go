@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 // document is one YAML document or JSON value. Its text is mark+head+body+tail.
@@ -59,7 +60,8 @@ func (d *document) read(budget *aliasBudget) error {
 	if isBlank(d.body) || isCRD(d.body) {
 		return nil
 	}
-	d.json = opensWithBrace(d.body) && json.Valid([]byte(d.body))
+	// The JSON decoder would replace bad UTF-8 in silence. The YAML parser refuses it.
+	d.json = opensWithBrace(d.body) && utf8.ValidString(d.body) && json.Valid([]byte(d.body))
 	root, fault := d.parse(d.text(), budget)
 	if fault != nil {
 		return d.errorAt(fault.offset, fault.problem)

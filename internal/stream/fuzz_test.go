@@ -46,10 +46,11 @@ func comparableStream(t *testing.T, text []byte) (*Stream, []any) {
 		return nil, nil
 	}
 	for i, d := range s.documents {
-		// kubectl drops what follows "..." without a "---", and takes "---#" for a
-		// marker only after content, where Helm always does. CRDs are not parsed here.
+		// kubectl drops what follows "..." without a "---".
 		follows := i > 0 && d.head == "" && !d.concatenated && !isBlank(d.body)
-		if follows || strings.HasPrefix(d.head, "---#") || isCRD(d.body) || (d.root != nil && hasOddKeys(d.root)) {
+		// Helm always takes these for markers, and kubectl only after content.
+		isOddMarker := strings.HasPrefix(d.head, "---#") || strings.HasSuffix(d.head, byteOrderMark)
+		if follows || (isOddMarker && (i == 0 || s.documents[i-1].body == "")) || isCRD(d.body) || (d.root != nil && hasOddKeys(d.root)) {
 			return nil, nil
 		}
 	}

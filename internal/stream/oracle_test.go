@@ -13,6 +13,9 @@ import (
 
 // kubectlReads returns the documents that kubectl's own decoder finds, less the empty ones.
 func kubectlReads(text []byte) ([]any, error) {
+	if len(text) < 8 && opensWithBrace(string(text)) { // its way back from JSON to YAML needs a few bytes
+		text = append(bytes.Clone(text), "\n\n\n\n"...)
+	}
 	utf8 := transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 	decoder := utilyaml.NewYAMLOrJSONDecoder(utf8, 2*len(text)+1)
 	var documents []any

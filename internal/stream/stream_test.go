@@ -93,6 +93,7 @@ func TestRefusals(t *testing.T) {
 		"```yaml\na: 1\n```\n":                         "document 1, line 1: bad YAML: found character that cannot start any token; take out the Markdown fence",
 		"{\"a\": 1}\n{\"b\": \"\\/\",\n}\n":            "document 1, line 3: bad JSON; check the commas",
 		"{\"a\": [\n1":                                 "document 1, line 2: bad JSON",
+		"{\"a\": \"caf\xe9\"}":                         "document 1, line 1: bad YAML: invalid trailing UTF-8 octet; save the file as UTF-8",
 		"just some words":                              "document 1, line 1: this is not a Kubernetes object",
 		"---\n---\n- kind: Secret":                     "document 2, line 3: this is not a Kubernetes object",
 		"kind: List\nitems:\n- word":                   "document 1, List, line 3: this is not a Kubernetes object",
