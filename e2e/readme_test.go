@@ -52,9 +52,10 @@ func TestReadme(t *testing.T) {
 
 	input := readFile(t, harness.Root("examples", "quickstart", "app.yaml"))
 	for line := range strings.Lines(readmeBlocks(t, "diff")[0]) {
-		text, _, _ := strings.Cut(strings.TrimSpace(line[1:]), "  #")
+		text, _, _ := strings.Cut(line[1:], "  #")
+		text = strings.TrimSpace(text)
 		isIn, isOut := strings.Contains(input, text+"\n"), strings.Contains(example, text+"\n")
-		if text != "..." && ((line[0] != '+' && !isIn) || (line[0] != '-' && !isOut)) {
+		if (line[0] != '+' && !isIn) || (line[0] != '-' && !isOut) {
 			t.Errorf("the example does not bear out the line %q", line)
 		}
 	}

@@ -103,6 +103,9 @@ The app is described by Argo CD's build environment:
     keyturn-argocd generate apps/shop`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("hash-key-file") && keyFile == "" {
+				return errors.New("--hash-key-file is empty; give it a value, or leave it out")
+			}
 			dir := "."
 			if len(args) > 0 {
 				dir = args[0]
@@ -134,8 +137,7 @@ func generate(cmd *cobra.Command, dir, keyFile string, strict bool) error {
 	for _, warning := range result.Warnings {
 		fmt.Fprintln(cmd.ErrOrStderr(), "keyturn-argocd: warning:", warning)
 	}
-	_, err = cmd.OutOrStdout().Write(result.Manifests)
-	return err
+	return host.WriteOutput(cmd.OutOrStdout(), result.Manifests)
 }
 
 func newParameters() *cobra.Command {

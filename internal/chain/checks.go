@@ -16,7 +16,7 @@ import (
 )
 
 // leafKeys are the keys that cert-manager writes.
-var leafKeys = []string{inventory.TLSCert, inventory.TLSKey, inventory.CACert}
+var leafKeys = []string{refs.TLSCert, refs.TLSKey, refs.CACert}
 
 // checkIssuable refuses a leaf that its issuer could never issue, or that no
 // client would then accept.

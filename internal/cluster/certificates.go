@@ -5,13 +5,6 @@ import (
 	"encoding/pem"
 )
 
-// The keys of a TLS Secret.
-const (
-	CertificateKey = "tls.crt"
-	PrivateKeyKey  = "tls.key"
-	CAKey          = "ca.crt"
-)
-
 // ParseCertificates returns the certificates in PEM data, skipping all else,
 // and whether every block that claims to be one is. It gives no error, since a
 // parser's message can quote its input.

@@ -31,7 +31,7 @@ func (w *workload) servesTLS(other *workload) bool {
 	for name, u := range w.uses {
 		isTLS := holdsTLS(u.secret) || (other.uses[name] != nil && holdsTLS(other.uses[name].secret))
 		for _, r := range u.reads {
-			if slices.Contains(r.Keys, inventory.TLSCert) || (isTLS && !r.Kubelet && r.ReadsMoreThanCA()) {
+			if slices.Contains(r.Keys, refs.TLSCert) || (isTLS && r.ReadsMoreThanCA()) {
 				return true
 			}
 		}
@@ -44,5 +44,5 @@ var tlsName = regexp.MustCompile(`\b(tls|ssl|crt|certs?|certificates?)\b`)
 func holdsTLS(s *inventory.Secret) bool {
 	isIssued := slices.ContainsFunc(s.Producers, func(p *inventory.Producer) bool { return inventory.IsCertificate(p.Object) })
 	// Of a Secret that is not in the stream, the name is all that there is to go by.
-	return s.Kind == refs.Secret && (isIssued || s.Content().Has(inventory.TLSCert) || (!s.InStream() && tlsName.MatchString(s.Name)))
+	return s.Kind == refs.Secret && (isIssued || s.Content().Has(refs.TLSCert) || (!s.InStream() && tlsName.MatchString(s.Name)))
 }

@@ -51,19 +51,6 @@ type Read struct {
 // Active reports whether a change of the Secret should roll the workload.
 func (r *Read) Active() bool { return r.Workload.Rolls && !r.Ignored && !r.Kubelet }
 
-// The keys of a TLS Secret.
-const (
-	TLSCert = "tls.crt"
-	TLSKey  = "tls.key"
-	CACert  = "ca.crt"
-)
-
-// ReadsMoreThanCA tells a server, or a client with a certificate, from a client
-// that only checks its peer.
-func (r *Read) ReadsMoreThanCA() bool {
-	return r.Keys == nil || slices.ContainsFunc(r.Keys, func(key string) bool { return key != CACert })
-}
-
 func (inv *Inventory) gatherWorkloads() error {
 	templates, references := pathsByKind(inv.config.Workloads), pathsByKind(inv.config.References)
 	restarted := inv.vaultTargets()

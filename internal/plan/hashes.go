@@ -119,7 +119,7 @@ func (h *hasher) offer(d *Decision) map[string]string {
 		add(Ciphertext, content.Data)
 	}
 	isFinal := d.Object() != nil && !content.Encrypted && (!content.Unresolved || d.Forced) && !d.varies
-	for _, key := range []string{inventory.TLSCert, inventory.CACert} {
+	for _, key := range []string{refs.TLSCert, refs.CACert} {
 		if value := content.Data[key]; value != "" && isFinal && d.Kind == refs.Secret {
 			add(key, map[string]string{key: value})
 		}

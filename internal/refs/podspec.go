@@ -17,6 +17,13 @@ const (
 	ConfigMap Kind = "ConfigMap"
 )
 
+// The keys of a TLS Secret.
+const (
+	TLSCert = "tls.crt"
+	TLSKey  = "tls.key"
+	CACert  = "ca.crt"
+)
+
 // Use says how a pod spec uses the object that it names.
 type Use struct {
 	// Keys are the keys that are read. Nil means all of them.
@@ -31,6 +38,12 @@ type Use struct {
 // Reads reports whether a container sees the key.
 func (u Use) Reads(key string) bool {
 	return !u.Kubelet && (u.Keys == nil || slices.Contains(u.Keys, key))
+}
+
+// ReadsMoreThanCA tells a server, or a client with a certificate, from a client
+// that only checks its peer.
+func (u Use) ReadsMoreThanCA() bool {
+	return !u.Kubelet && (u.Keys == nil || slices.ContainsFunc(u.Keys, func(key string) bool { return key != CACert }))
 }
 
 // Ref is one place in a pod spec that names a Secret or a ConfigMap.

@@ -50,7 +50,8 @@ func comparableStream(t *testing.T, text []byte) (*Stream, []any) {
 		follows := i > 0 && d.head == "" && !d.concatenated && !isBlank(d.body)
 		// Helm always takes these for markers, and kubectl only after content.
 		isOddMarker := strings.HasPrefix(d.head, "---#") || strings.HasSuffix(d.head, byteOrderMark)
-		if follows || (isOddMarker && (i == 0 || s.documents[i-1].body == "")) || isCRD(d.body) || (d.root != nil && hasOddKeys(d.root)) {
+		// Each layer of kubectl drops a byte order mark of its own.
+		if follows || strings.HasPrefix(d.body, byteOrderMark) || (isOddMarker && (i == 0 || s.documents[i-1].body == "")) || isCRD(d.body) || (d.root != nil && hasOddKeys(d.root)) {
 			return nil, nil
 		}
 	}

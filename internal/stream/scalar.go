@@ -28,20 +28,24 @@ func (n *Node) isSurelyText() bool {
 	case n.style != bare:
 		return true
 	}
-	return !isKeyword(n.text) && strings.IndexByte("0123456789+-.", n.text[0]) < 0
+	return !isKeyword(n.text) && !mayBeNumber(n.text)
+}
+
+// mayBeNumber is true of every way to write one, .inf and .nan included.
+func mayBeNumber(text string) bool {
+	const digits = "0123456789"
+	return strings.ContainsAny(text[:1], digits+"+-.") && strings.ContainsAny(text, digits+"nN") &&
+		strings.Trim(text, digits+"+-._abcdefinoxABCDEFINOX") == ""
 }
 
 // asJSON returns a scalar as Kubernetes' own reader converts it, or "" if that
 // reader refuses it.
 func (n *Node) asJSON() string {
-	source := n.text
-	if n.style != bare || strings.Contains(source, "\n") {
-		source = quote(source)
-	}
+	source := quote(n.text) // also under an unknown tag, which makes a string
 	if tag := n.tag(); strings.HasPrefix(tag, "!!") {
 		source = tag + " " + source
-	} else if tag != "" { // an unknown tag makes a string
-		source = quote(n.text)
+	} else if tag == "" && !n.isSurelyText() {
+		source = n.text
 	}
 	converted, err := yaml.YAMLToJSON([]byte("v: " + source))
 	if err != nil {

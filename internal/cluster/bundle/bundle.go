@@ -19,6 +19,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/refs"
 )
 
 // Overlap is how long a former CA stays after its last leaf has gone, for the
@@ -88,7 +89,7 @@ func Decide(f Facts) Decision {
 		d.UnusedCAs = string(text)
 	}
 	d.Write = f.Existing == nil || len(f.Existing.Data) != 1 ||
-		!bytes.Equal(f.Existing.Data[cluster.CAKey], d.PEM) || f.Existing.UnusedCAs != d.UnusedCAs
+		!bytes.Equal(f.Existing.Data[refs.CACert], d.PEM) || f.Existing.UnusedCAs != d.UnusedCAs
 	return d
 }
 
@@ -148,7 +149,7 @@ func (f Facts) retain(current []*x509.Certificate) (kept []*x509.Certificate, un
 // renewed with the same key verifies its successor's leaves too, and then the
 // leaf's own ca.crt tells which issued it.
 func needs(leaf *cluster.Object, former *x509.Certificate, current []*x509.Certificate) bool {
-	chain, _ := cluster.ParseCertificates(leaf.Data[cluster.CertificateKey])
+	chain, _ := cluster.ParseCertificates(leaf.Data[refs.TLSCert])
 	signed := func(ca *x509.Certificate) bool {
 		return slices.ContainsFunc(chain, func(c *x509.Certificate) bool {
 			return c.Equal(ca) || bytes.Equal(c.RawIssuer, ca.RawSubject) && c.CheckSignatureFrom(ca) == nil
@@ -158,7 +159,7 @@ func needs(leaf *cluster.Object, former *x509.Certificate, current []*x509.Certi
 }
 
 func authorities(secret *cluster.Object) []*x509.Certificate {
-	certificates, _ := cluster.ParseCertificates(secret.Data[cluster.CAKey])
+	certificates, _ := cluster.ParseCertificates(secret.Data[refs.CACert])
 	return certificates
 }
 

@@ -88,7 +88,7 @@ func (c *Client) Certificates(ctx context.Context, namespace string) ([]*cluster
 			if err != nil {
 				return nil, err
 			}
-			delete(secret.Data, cluster.PrivateKeyKey)
+			delete(secret.Data, refs.TLSKey)
 			all = append(all, secret)
 		}
 		return page, nil

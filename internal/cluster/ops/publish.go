@@ -10,6 +10,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/bundle"
 	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/refs"
 )
 
 // Publish brings the Secret target up to date with the CAs of its sources.
@@ -28,7 +29,7 @@ func (o *Ops) Publish(ctx context.Context, target cluster.Key, sources []cluster
 		return o.Client.Save(ctx, kube.OwnSecret{
 			Namespace: target.Namespace, Name: target.Name, Type: string(corev1.SecretTypeOpaque), Label: marks.CABundle,
 			Annotations: map[string]string{marks.UnusedCAs: d.UnusedCAs},
-			Data:        map[string][]byte{cluster.CAKey: d.PEM},
+			Data:        map[string][]byte{refs.CACert: d.PEM},
 		}, facts.Existing)
 	})
 	return d, err

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/refs"
 )
 
 // certificateFault says why a server could not load what the workload reads of
 // a TLS Secret, or returns "".
 func certificateFault(reading Reading, object *cluster.Object) string {
-	certificate, isTLS := object.Data[cluster.CertificateKey]
-	if !isTLS || !reading.reads(cluster.CertificateKey) && !reading.reads(cluster.PrivateKeyKey) {
+	certificate, isTLS := object.Data[refs.TLSCert]
+	if !isTLS || !reading.reads(refs.TLSCert) && !reading.reads(refs.TLSKey) {
 		return ""
 	}
 	parsed, intact := cluster.ParseCertificates(certificate)
@@ -20,7 +21,7 @@ func certificateFault(reading Reading, object *cluster.Object) string {
 	if !intact || len(parsed) == 0 || len(parsed) != bytes.Count(certificate, []byte("-----BEGIN CERTIFICATE-----")) {
 		return "tls.crt is not a PEM certificate"
 	}
-	key, hasKey := object.Data[cluster.PrivateKeyKey]
+	key, hasKey := object.Data[refs.TLSKey]
 	if !hasKey || isEncrypted(key) {
 		return ""
 	}
@@ -38,13 +39,13 @@ func isEncrypted(key []byte) bool {
 // expiry returns when the certificate that the workload reads runs out, or
 // zero. A bundle of CAs is of use for as long as any of them is.
 func expiry(reading Reading, object *cluster.Object) (expires time.Time) {
-	if reading.reads(cluster.CertificateKey) {
-		if chain, _ := cluster.ParseCertificates(object.Data[cluster.CertificateKey]); len(chain) > 0 {
+	if reading.reads(refs.TLSCert) {
+		if chain, _ := cluster.ParseCertificates(object.Data[refs.TLSCert]); len(chain) > 0 {
 			return chain[0].NotAfter
 		}
 	}
-	if reading.reads(cluster.CAKey) {
-		authorities, _ := cluster.ParseCertificates(object.Data[cluster.CAKey])
+	if reading.reads(refs.CACert) {
+		authorities, _ := cluster.ParseCertificates(object.Data[refs.CACert])
 		for _, authority := range authorities {
 			expires = latest(expires, authority.NotAfter)
 		}
