@@ -7,12 +7,13 @@ import (
 	"unicode/utf8"
 )
 
-// document is one YAML document or JSON value. Its text is mark+head+body+tail.
+// document is one YAML document or JSON value.
 type document struct {
-	mark string // the file's byte order mark
-	head string // "---" and the rest of its line
-	body string
-	tail string // "..." and the rest of its line
+	whole string // mark+head+body+tail
+	mark  string // the file's byte order mark
+	head  string // "---" and the rest of its line
+	body  string
+	tail  string // "..." and the rest of its line
 
 	file         string
 	number, line int  // within the file; line is that of the body's start
@@ -139,7 +140,7 @@ func (d *document) source() string {
 // write returns the document's text with its edits and additions.
 func (d *document) write() (string, error) {
 	if d.edits == nil && d.added == nil {
-		return d.mark + d.head + d.body + d.tail, nil
+		return d.whole, nil
 	}
 	var out strings.Builder
 	out.WriteString(d.mark)

@@ -76,7 +76,10 @@ func FuzzSplit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var joined strings.Builder
 		for _, d := range split("", string(text), false) {
-			joined.WriteString(d.mark + d.head + d.body + d.tail)
+			if d.whole != d.mark+d.head+d.body+d.tail {
+				t.Fatalf("the parts do not add up to %q", d.whole)
+			}
+			joined.WriteString(d.whole)
 		}
 		if joined.String() != string(text) {
 			t.Fatalf("the documents add up to %q", joined.String())

@@ -36,7 +36,7 @@ func split(file, text string, joined bool) []*document {
 			d.joined = i == 0 || d.concatenated
 			d.concatenated = false
 		} else if i == 0 && hadMark {
-			d.mark = byteOrderMark
+			d.mark, d.whole = byteOrderMark, byteOrderMark+d.whole
 		}
 	}
 	return documents
@@ -58,7 +58,7 @@ func splitJSON(text string) []*document {
 		}
 		rest := strings.TrimLeft(text[decoder.InputOffset():], whitespace)
 		end := len(text) - len(rest)
-		documents = append(documents, &document{body: text[start:end], concatenated: true})
+		documents = append(documents, &document{whole: text[start:end], body: text[start:end], concatenated: true})
 		start = end
 	}
 }
@@ -68,7 +68,7 @@ func splitYAML(text string) []*document {
 	head, body := 0, 0 // where the current document and its body start
 	finish := func(tail, end int) {
 		if end > head {
-			documents = append(documents, &document{head: text[head:body], body: text[body:tail], tail: text[tail:end]})
+			documents = append(documents, &document{whole: text[head:end], head: text[head:body], body: text[body:tail], tail: text[tail:end]})
 		}
 		head, body = end, end
 	}
@@ -126,6 +126,7 @@ func isCRD(body string) bool {
 	found := false
 	for line := range strings.Lines(body) {
 		switch {
+		case line[0] == ' ':
 		case strings.HasPrefix(line, "kind"):
 			if found = strings.TrimRight(line, whitespace) == kindLine; !found {
 				return false
