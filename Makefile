@@ -12,7 +12,12 @@ build:
 
 # Tests skip their own run of vet, which lint does.
 test:
+ifneq ($(shell command -v $(firstword $(shell go env CC))),)
 	CGO_ENABLED=1 go test -race -vet=off ./...
+else
+	@echo "No C compiler was found, so the tests run without the race detector."
+	go test -vet=off ./...
+endif
 
 lint: tools
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); \

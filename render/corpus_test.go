@@ -40,6 +40,7 @@ func TestCorpus(t *testing.T) {
 func TestCorpusWithConfigMaps(t *testing.T) {
 	opts := render.Options{Config: render.Config{Namespace: "apps", ConfigMaps: new(true)}}
 	testkit.EachStream(t, func(t *testing.T, _, input string) {
+		input = testkit.WithoutCRDs(input)
 		output, _ := mustRun(t, opts, input)
 		checkMeaning(t, []byte(input), []byte(output), "apps", nil)
 		checkSecondPass(t, opts, output)

@@ -195,7 +195,7 @@ func checkBytes(t testing.TB, input, output []byte) {
 	t.Helper()
 	before := documentMarker.Split(string(input), -1)
 	after := slices.DeleteFunc(documentMarker.Split(string(output), -1), func(text string) bool {
-		return slices.ContainsFunc(readObjects(t, []byte(text)), isCopy)
+		return strings.Contains(text, "keyturn.dev/pinned") && slices.ContainsFunc(readObjects(t, []byte(text)), isCopy)
 	})
 	if len(before) != len(after) {
 		t.Fatalf("%d documents went in, and %d came out besides copies", len(before), len(after))

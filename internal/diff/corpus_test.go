@@ -67,6 +67,7 @@ func (s renderedStream) withNewKey(text, name string) string {
 
 func TestCorpusRollsMatchTheFilter(t *testing.T) {
 	testkit.EachStream(t, func(t *testing.T, _, input string) {
+		input = testkit.WithoutCRDs(input)
 		output, report, err := render.Run(render.Options{Config: inApps}, render.Input{Data: []byte(input)})
 		if err != nil {
 			t.Fatal(err)
@@ -75,12 +76,12 @@ func TestCorpusRollsMatchTheFilter(t *testing.T) {
 			t.Errorf("with no change: %q", got)
 		}
 		s := renderedStream{t, map[string]*unstructured.Unstructured{}}
+		before := s.specs(string(output))
 		for _, secret := range report.Secrets {
 			if secret.Copy == "" {
 				continue
 			}
 			changed := s.withNewKey(input, secret.Name)
-			before := s.specs(string(output))
 			var want, got []string
 			for title, spec := range s.specs(filtered(t, changed)) {
 				if !reflect.DeepEqual(before[title], spec) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,6 +65,13 @@ func EachStream(t *testing.T, test func(t *testing.T, name, text string)) {
 			test(t, name, Read(t, file))
 		})
 	}
+}
+
+// WithoutCRDs drops a stream's CustomResourceDefinitions. They are most of the
+// corpus's bytes, so only one test pays to decode them.
+func WithoutCRDs(text string) string {
+	isCRD := func(document string) bool { return strings.Contains(document, "\nkind: CustomResourceDefinition\n") }
+	return strings.Join(slices.DeleteFunc(strings.Split(text, "\n---\n"), isCRD), "\n---\n")
 }
 
 // Secret returns the Secret of app i.
