@@ -95,3 +95,25 @@ func TestOldHelmCannotRollBackOntoAKeptCopy(t *testing.T) {
 	}
 	r.expectStarts("the way out", r.upgrade("password=one", keep), readersOn("one"))
 }
+
+// TestDiffPreviewsAHelmUpgrade runs the recipe from the docs on a live release.
+func TestDiffPreviewsAHelmUpgrade(t *testing.T) {
+	t.Parallel()
+	for host, helm := range map[string]string{"Helm 3.19": harness.Helm3(t), "Helm 4.2": harness.Helm4(t)} {
+		r := newHelmRelease(t, host)
+		r.install("password=one", r.filter)
+		script := shell("", `keyturn diff -n "$NS" <("$HELM" get manifest demo -n "$NS") \
+			<("$HELM" template demo "$CHART" -n "$NS" --set password=two --is-upgrade --dry-run=server)`)
+		got := script.WithEnv("KUBECONFIG="+r.cluster.Kubeconfig, "HELM="+helm, "NS="+r.namespace, "CHART="+appChart).Output(t)
+		// The keeper's password is kept by lookup, so it is not listed.
+		const want = `WILL ROLL               FOR     BECAUSE
+Deployment/demo-web     change  Secret demo-db changed password
+StatefulSet/demo-store  change  Secret demo-db changed password
+
+2 workloads will roll.
+`
+		if got != want {
+			t.Errorf("%s:\n%s", host, got)
+		}
+	}
+}
