@@ -109,6 +109,9 @@ func (p *Plan) addChain(objects []*stream.Object) error {
 		return err
 	}
 	p.Warnings = append(p.Warnings, p.Chain.Warnings...)
+	if len(p.Chain.Objects) == 0 {
+		return nil
+	}
 	// From here on the chain is like any Certificate in the stream, as it will be in a second run.
 	p.Inventory, err = inventory.Gather(slices.Concat(objects, p.Chain.Objects), p.Stream.Function, p.Config)
 	return err
