@@ -10,7 +10,7 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
-    ldflags: ["-s -w -X keyturn.dev/keyturn/internal/version.stamp={{ .Version }}"]
+    ldflags: ["-s -w -X keyturn.dev/keyturn/internal/shared/version.stamp={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - {<<: *build, id: argocd, main: ./cmd/keyturn-argocd, binary: keyturn-argocd}
   - {<<: *build, id: kubectl, main: ./cmd/kubectl-keyturn, binary: kubectl-keyturn}

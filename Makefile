@@ -37,9 +37,9 @@ bench: tools
 FUZZTIME := 10m
 FUZZFLAGS = -fuzztime $(FUZZTIME) -fuzzminimizetime 60x
 fuzz:
-	go test ./internal/stream -run '^$$' -fuzz FuzzSplit $(FUZZFLAGS)
-	go test ./internal/stream -run '^$$' -fuzz FuzzSplice $(FUZZFLAGS)
-	go test ./internal/config -run '^$$' -fuzz FuzzParse $(FUZZFLAGS)
+	go test ./internal/filter/stream -run '^$$' -fuzz FuzzSplit $(FUZZFLAGS)
+	go test ./internal/filter/stream -run '^$$' -fuzz FuzzSplice $(FUZZFLAGS)
+	go test ./internal/filter/config -run '^$$' -fuzz FuzzParse $(FUZZFLAGS)
 	go test ./patches -run '^$$' -fuzz FuzzSecondPass $(FUZZFLAGS)
 
 # TARGETS=linux_amd64,darwin_arm64 builds for those platforms only.

@@ -7,7 +7,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-      -ldflags "-s -w -X keyturn.dev/keyturn/internal/version.stamp=$VERSION" \
+      -ldflags "-s -w -X keyturn.dev/keyturn/internal/shared/version.stamp=$VERSION" \
       -o /out/usr/local/bin/ ./cmd/keyturn-controller ./cmd/keyturn-argocd \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-certificates.crt
 

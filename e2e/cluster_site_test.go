@@ -21,8 +21,8 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/status"
-	"keyturn.dev/keyturn/internal/digest"
-	"keyturn.dev/keyturn/internal/refs"
+	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // clusterValue starts every Secret value in these tests. No output may hold it,
@@ -155,7 +155,7 @@ func (s clusterSite) secretData(name string) map[string][]byte {
 func (s clusterSite) addCopy(source string, n int) string {
 	s.t.Helper()
 	password := fmt.Sprint(clusterValue, n)
-	name := digest.Content{Kind: refs.Secret, Name: source, Type: "Opaque", Data: map[string]string{"password": password}}.CopyName(nil)
+	name := copies.Content{Kind: refs.Secret, Name: source, Type: "Opaque", Data: map[string]string{"password": password}}.CopyName(nil)
 	s.apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, immutable: true, stringData: {password: %s},
   metadata: {name: %s, labels: {keyturn.dev/pinned: "true"}, annotations: {keyturn.dev/source: %s}}}`, password, name, source))
 	return name

@@ -1,6 +1,6 @@
 package patches
 
-import "keyturn.dev/keyturn/internal/plan"
+import "keyturn.dev/keyturn/internal/filter/plan"
 
 // addChain puts the cert-manager objects last. Helm applies in stream order, and
 // the stream may hold their namespace.

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"keyturn.dev/keyturn/internal/config"
-	"keyturn.dev/keyturn/internal/digest"
-	"keyturn.dev/keyturn/internal/marks"
-	"keyturn.dev/keyturn/internal/plan"
-	"keyturn.dev/keyturn/internal/refs"
-	"keyturn.dev/keyturn/internal/stream"
+	"keyturn.dev/keyturn/internal/filter/config"
+	"keyturn.dev/keyturn/internal/filter/plan"
+	"keyturn.dev/keyturn/internal/filter/stream"
+	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // retention has the annotations that tell each host not to prune an old copy.
@@ -91,11 +91,11 @@ func annotationsOf(d *plan.Decision, c config.Config) *stream.Node {
 }
 
 // dataOf returns nil for a field that would be empty.
-func dataOf(content digest.Content) (data, binaryData *stream.Node) {
+func dataOf(content copies.Content) (data, binaryData *stream.Node) {
 	var entries, binaryEntries []stream.Entry
 	for _, key := range slices.Sorted(maps.Keys(content.Data)) {
 		value := content.Data[key]
-		name, isBinary := strings.CutPrefix(key, digest.BinaryPrefix)
+		name, isBinary := strings.CutPrefix(key, copies.BinaryPrefix)
 		if isBinary || content.Kind == refs.Secret {
 			value = base64.StdEncoding.EncodeToString([]byte(value))
 		}

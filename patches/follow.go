@@ -1,15 +1,15 @@
 package patches
 
 import (
-	"keyturn.dev/keyturn/internal/marks"
-	"keyturn.dev/keyturn/internal/plan"
-	"keyturn.dev/keyturn/internal/stream"
+	"keyturn.dev/keyturn/internal/filter/plan"
+	"keyturn.dev/keyturn/internal/filter/stream"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // follow tells the cluster side what to roll each workload for.
 func follow(p *plan.Plan) error {
 	for _, w := range p.Workloads {
-		if !w.Followed || (!w.Follows.All && w.Follows.Names == nil) {
+		if !w.Followed || w.Follows.IsEmpty() {
 			continue
 		}
 		if w.FollowsMore {

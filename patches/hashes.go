@@ -3,9 +3,9 @@ package patches
 import (
 	"cmp"
 
-	"keyturn.dev/keyturn/internal/marks"
-	"keyturn.dev/keyturn/internal/plan"
-	"keyturn.dev/keyturn/internal/stream"
+	"keyturn.dev/keyturn/internal/filter/plan"
+	"keyturn.dev/keyturn/internal/filter/stream"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // stampHashes puts the TLS hash and the encrypted hash on pod templates. They

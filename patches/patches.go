@@ -6,8 +6,8 @@
 package patches
 
 import (
-	"keyturn.dev/keyturn/internal/plan"
-	"keyturn.dev/keyturn/internal/stream"
+	"keyturn.dev/keyturn/internal/filter/plan"
+	"keyturn.dev/keyturn/internal/filter/stream"
 )
 
 // Apply records all of a plan's edits in its stream.

@@ -1,10 +1,10 @@
 package patches
 
 import (
-	"keyturn.dev/keyturn/internal/inventory"
-	"keyturn.dev/keyturn/internal/marks"
-	"keyturn.dev/keyturn/internal/plan"
-	"keyturn.dev/keyturn/internal/stream"
+	"keyturn.dev/keyturn/internal/filter/inventory"
+	"keyturn.dev/keyturn/internal/filter/plan"
+	"keyturn.dev/keyturn/internal/filter/stream"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // pin adds the copies and points readers at them. It also undoes whatever an

@@ -1,6 +1,6 @@
 package render
 
-import "keyturn.dev/keyturn/internal/config"
+import "keyturn.dev/keyturn/internal/filter/config"
 
 // The Config and its parts have the fields of a Config document, which
 // docs/reference.md lists, with their first letters in upper case. A nil or empty

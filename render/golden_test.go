@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"keyturn.dev/keyturn/internal/plan"
+	"keyturn.dev/keyturn/internal/filter/plan"
+	"keyturn.dev/keyturn/internal/filter/view"
 	"keyturn.dev/keyturn/internal/testkit"
-	"keyturn.dev/keyturn/internal/view"
 	"keyturn.dev/keyturn/render"
 )
 

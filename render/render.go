@@ -10,9 +10,9 @@ import (
 	"cmp"
 	"fmt"
 
-	"keyturn.dev/keyturn/internal/config"
-	"keyturn.dev/keyturn/internal/plan"
-	"keyturn.dev/keyturn/internal/stream"
+	"keyturn.dev/keyturn/internal/filter/config"
+	"keyturn.dev/keyturn/internal/filter/plan"
+	"keyturn.dev/keyturn/internal/filter/stream"
 	"keyturn.dev/keyturn/patches"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"keyturn.dev/keyturn/internal/inventory"
-	"keyturn.dev/keyturn/internal/plan"
+	"keyturn.dev/keyturn/internal/filter/inventory"
+	"keyturn.dev/keyturn/internal/filter/plan"
 )
 
 // Report says what a run did and why. As JSON it is what keyturn explain -o json

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"keyturn.dev/keyturn/internal/argocd"
-	"keyturn.dev/keyturn/internal/host"
-	"keyturn.dev/keyturn/internal/version"
+	"keyturn.dev/keyturn/internal/filter/argocd"
+	"keyturn.dev/keyturn/internal/filter/host"
+	"keyturn.dev/keyturn/internal/shared/version"
 )
 
 const (

@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"keyturn.dev/keyturn/internal/diff"
-	"keyturn.dev/keyturn/internal/host"
-	"keyturn.dev/keyturn/internal/plan"
-	"keyturn.dev/keyturn/internal/stream"
-	"keyturn.dev/keyturn/internal/view"
+	"keyturn.dev/keyturn/internal/filter/diff"
+	"keyturn.dev/keyturn/internal/filter/host"
+	"keyturn.dev/keyturn/internal/filter/plan"
+	"keyturn.dev/keyturn/internal/filter/stream"
+	"keyturn.dev/keyturn/internal/filter/view"
 )
 
 func newDiffCommand(f *filterFlags) *cobra.Command {

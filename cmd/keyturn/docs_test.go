@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"keyturn.dev/keyturn/internal/plan"
+	"keyturn.dev/keyturn/internal/filter/plan"
 	"keyturn.dev/keyturn/internal/testkit"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"keyturn.dev/keyturn/internal/view"
+	"keyturn.dev/keyturn/internal/filter/view"
 )
 
 func newExplainCommand(f *filterFlags) *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"keyturn.dev/keyturn/internal/config"
-	"keyturn.dev/keyturn/internal/host"
+	"keyturn.dev/keyturn/internal/filter/config"
+	"keyturn.dev/keyturn/internal/filter/host"
 	"keyturn.dev/keyturn/render"
 )
 

@@ -11,7 +11,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"keyturn.dev/keyturn/internal/host"
+	"keyturn.dev/keyturn/internal/filter/host"
 )
 
 // Exit statuses.

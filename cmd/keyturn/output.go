@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"keyturn.dev/keyturn/internal/host"
+	"keyturn.dev/keyturn/internal/filter/host"
 )
 
 // output is a command's --output flag, with a way to show a T for each value.

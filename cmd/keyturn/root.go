@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"keyturn.dev/keyturn/internal/host"
-	"keyturn.dev/keyturn/internal/suggest"
-	"keyturn.dev/keyturn/internal/version"
+	"keyturn.dev/keyturn/internal/filter/host"
+	"keyturn.dev/keyturn/internal/filter/suggest"
+	"keyturn.dev/keyturn/internal/shared/version"
 	"keyturn.dev/keyturn/render"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
-	"keyturn.dev/keyturn/internal/refs"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // The filter lists no consumer of a scanned kind, so gc would miss one that is not listed here.

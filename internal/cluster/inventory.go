@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // Inventory is what one namespace holds.

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"keyturn.dev/keyturn/internal/marks"
-	"keyturn.dev/keyturn/internal/refs"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // Workload is what sync needs of a Deployment, a StatefulSet or a DaemonSet.

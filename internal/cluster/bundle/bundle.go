@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/marks"
-	"keyturn.dev/keyturn/internal/refs"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // Overlap is how long a former CA stays after its last leaf has gone, for the

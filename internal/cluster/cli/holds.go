@@ -12,7 +12,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/cluster/ops"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // ParseObject reads "db", "secret/db" or "configmap/settings".

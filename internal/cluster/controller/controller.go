@@ -22,7 +22,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/cluster/ops"
-	"keyturn.dev/keyturn/internal/version"
+	"keyturn.dev/keyturn/internal/shared/version"
 )
 
 // Run returns when ctx ends, or when leadership is lost.

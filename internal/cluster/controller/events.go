@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // events tells of what happens, in the log and as Events.

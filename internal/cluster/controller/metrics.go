@@ -8,7 +8,7 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {

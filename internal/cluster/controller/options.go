@@ -11,7 +11,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/cluster/roll"
-	"keyturn.dev/keyturn/internal/refs"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // Options are the controller's flags.

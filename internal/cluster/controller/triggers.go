@@ -7,8 +7,8 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/roll"
-	"keyturn.dev/keyturn/internal/marks"
-	"keyturn.dev/keyturn/internal/refs"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // needs returns the objects on which a workload's next roll can depend.

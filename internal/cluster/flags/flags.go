@@ -16,7 +16,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/roll"
-	"keyturn.dev/keyturn/internal/version"
+	"keyturn.dev/keyturn/internal/shared/version"
 )
 
 // Roll adds the flags of sync.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // Policy is the user's part in the decision.

@@ -20,9 +20,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/marks"
-	"keyturn.dev/keyturn/internal/refs"
-	"keyturn.dev/keyturn/internal/version"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
+	"keyturn.dev/keyturn/internal/shared/version"
 )
 
 // requestTimeout keeps a request that is never answered from holding a worker.

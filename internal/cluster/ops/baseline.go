@@ -8,7 +8,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/cluster/roll"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // stored is a workload's baseline and the Secret that holds it. Either can be nil.

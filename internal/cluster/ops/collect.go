@@ -11,7 +11,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kube"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // batchSize trades the cost of listing a namespace twice against how long a

@@ -8,7 +8,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 var errGone = errors.New("is gone, or being deleted; apply the manifests that made it again")

@@ -9,8 +9,8 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/bundle"
 	"keyturn.dev/keyturn/internal/cluster/kube"
-	"keyturn.dev/keyturn/internal/marks"
-	"keyturn.dev/keyturn/internal/refs"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // Publish brings the Secret target up to date with the CAs of its sources.

@@ -10,7 +10,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/cluster/status"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // Pace is the caller's say in when a roll is made. The zero value rolls at once.

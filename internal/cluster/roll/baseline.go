@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/digest"
-	"keyturn.dev/keyturn/internal/marks"
-	"keyturn.dev/keyturn/internal/refs"
+	"keyturn.dev/keyturn/internal/shared/digest"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // Wait is why a roll that is due is not made now.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/digest"
+	"keyturn.dev/keyturn/internal/shared/digest"
 )
 
 const (

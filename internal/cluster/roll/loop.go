@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // Policy sets the guard against a workload that changes what it follows each

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/refs"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // certificateFault says why a server could not load what the workload reads of

@@ -11,7 +11,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/roll"
-	"keyturn.dev/keyturn/internal/marks"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // Facts is what is known of one namespace.

@@ -1,0 +1,174 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cert-manager/cert-manager/pkg/apis/certmanager"
+	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+
+	"keyturn.dev/keyturn/internal/filter/inventory"
+	"keyturn.dev/keyturn/internal/filter/stream"
+	"keyturn.dev/keyturn/internal/shared/digest"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
+)
+
+// The encoding in this file is frozen: any change to it restarts users' pods.
+
+const stampDigits = 16
+
+// shapingFields are the fields of a Certificate's spec that shape the certificate.
+var shapingFields = []string{
+	"commonName", "dnsNames", "ipAddresses", "uris", "emailAddresses", "otherNames",
+	"subject", "literalSubject", "usages", "isCA", "nameConstraints", "signatureAlgorithm",
+	"privateKey.algorithm", "privateKey.size", "privateKey.encoding",
+	"duration", "issuerRef.name", "issuerRef.kind", "issuerRef.group",
+}
+
+// hasher stamps pods. It digests each Secret once, however many pods read it.
+type hasher struct {
+	plan *Plan
+	// offers has the digests that a Secret can contribute, by Part.What.
+	offers map[*Decision]map[string]string
+}
+
+func newHasher(p *Plan) *hasher { return &hasher{p, map[*Decision]map[string]string{}} }
+
+func (h *hasher) stamp(pod *inventory.Pod) Stamp {
+	s := Stamp{Pod: pod}
+	blind := false
+	for _, r := range pod.Reads {
+		d := h.plan.decisions[r.Secret]
+		if !r.Active() || d == nil || d.Reason == optedOut {
+			continue
+		}
+		blind = blind || d.Content().Encrypted
+		for what, sum := range h.offer(d) {
+			if takes(r, what) {
+				if s.Parts == nil {
+					s.Parts = map[Part]string{}
+				}
+				s.Parts[Part{d.Source(), what}] = sum
+			}
+		}
+	}
+	if s.Parts != nil {
+		s.TLSHash, s.EncryptedHash = h.combine(s.Parts)
+	}
+	if blind { // an earlier run may have seen the Secret before it was encrypted
+		s.TLSHash = cmp.Or(s.TLSHash, pod.Annotations.Get(marks.TLSHash).Text())
+		s.EncryptedHash = cmp.Or(s.EncryptedHash, pod.Annotations.Get(marks.EncryptedHash).Text())
+	}
+	return s
+}
+
+func takes(r *inventory.Read, what string) bool {
+	switch what {
+	case Ciphertext:
+		return true
+	case Issuance:
+		return r.ReadsMoreThanCA()
+	}
+	return r.Reads(what)
+}
+
+func (h *hasher) combine(parts map[Part]string) (tlsHash, encryptedHash string) {
+	tls, ciphertexts := map[string]string{}, map[string]string{}
+	for part, sum := range parts {
+		if part.What == Ciphertext {
+			ciphertexts[part.Secret.String()] = sum
+		} else {
+			tls[part.Secret.String()+"/"+part.What] = sum
+		}
+	}
+	if len(tls) > 0 {
+		for key, value := range h.plan.Config.TLS.Settings {
+			tls["setting/"+key] = value
+		}
+	}
+	return h.sum("tls", tls), h.sum("encrypted", ciphertexts)
+}
+
+// sum returns "" for no values.
+func (h *hasher) sum(domain string, values map[string]string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	sum := digest.New(h.plan.hashKey, "keyturn/v1/"+domain)
+	sum.AddMap(values)
+	return sum.Hex()[:stampDigits]
+}
+
+func (h *hasher) offer(d *Decision) map[string]string {
+	offer, known := h.offers[d]
+	if known {
+		return offer
+	}
+	add := func(what string, values map[string]string) {
+		if offer == nil {
+			offer = map[string]string{}
+		}
+		offer[what] = h.sum(what, values)
+	}
+	content := d.Content()
+	if d.Reason == encrypted {
+		add(Ciphertext, content.Data)
+	}
+	isFinal := d.Object() != nil && !content.Encrypted && (!content.Unresolved || d.Forced) && !d.varies
+	for _, key := range []string{refs.TLSCert, refs.CACert} {
+		if value := content.Data[key]; value != "" && isFinal && d.Kind == refs.Secret {
+			add(key, map[string]string{key: value})
+		}
+	}
+	for _, producer := range d.Producers {
+		if inventory.IsCertificate(producer.Object) && !inventory.IsHook(producer.Object) {
+			add(Issuance, shapeOf(producer.Get("spec")))
+		}
+	}
+	h.offers[d] = offer
+	return offer
+}
+
+// shapeOf returns the shaping fields of a spec, spelled so that neither the
+// order of a list nor writing out a default changes them.
+func shapeOf(spec *stream.Field) map[string]string {
+	shape := map[string]string{}
+	for _, path := range shapingFields {
+		addShape(shape, path, spec.Get(strings.Split(path, ".")...))
+	}
+	duration, err := time.ParseDuration(shape["duration"])
+	if shape["duration"] == "" {
+		duration, err = cmapi.DefaultCertificateDuration, nil
+	}
+	if err == nil {
+		shape["duration"] = duration.String()
+	}
+	shape["issuerRef.kind"] = cmp.Or(shape["issuerRef.kind"], cmapi.IssuerKind)
+	shape["issuerRef.group"] = cmp.Or(shape["issuerRef.group"], certmanager.GroupName)
+	if !refs.IsTrue(shape["isCA"]) {
+		delete(shape, "isCA")
+	}
+	return shape
+}
+
+func addShape(shape map[string]string, path string, f *stream.Field) {
+	if text := f.Text(); text != "" {
+		shape[path] = text
+	}
+	for key, value := range f.Entries() {
+		addShape(shape, path+"."+key, value)
+	}
+	for _, item := range f.Items() { // as a set: each item is a key
+		fields := map[string]string{}
+		addShape(fields, "", item)
+		key := path
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			key += "\x00" + name + "\x00" + fields[name]
+		}
+		shape[key] = ""
+	}
+}

@@ -1,0 +1,146 @@
+// Package refs is the one table of where Kubernetes objects name Secrets and
+// ConfigMaps, and of where workloads keep their pod templates. The filter,
+// explain, diff and the cluster side all read it.
+package refs
+
+import (
+	"slices"
+	"strings"
+)
+
+// Kind is the kind of object that a reference names.
+type Kind string
+
+// The kinds that can be pinned and followed.
+const (
+	Secret    Kind = "Secret"
+	ConfigMap Kind = "ConfigMap"
+)
+
+// Kinds has both.
+var Kinds = []Kind{Secret, ConfigMap}
+
+// The keys of a TLS Secret.
+const (
+	TLSCert = "tls.crt"
+	TLSKey  = "tls.key"
+	CACert  = "ca.crt"
+)
+
+// Use says how a pod spec uses the object that it names.
+type Use struct {
+	// Keys are the keys that are read. Nil means all of them.
+	Keys []string
+	// Optional means that the pod starts without the object or the keys.
+	Optional bool
+	// Kubelet marks a credential that only the kubelet reads, afresh each
+	// time: an image pull secret, or a volume driver's.
+	Kubelet bool
+}
+
+// Reads reports whether a container sees the key.
+func (u Use) Reads(key string) bool {
+	return !u.Kubelet && (u.Keys == nil || slices.Contains(u.Keys, key))
+}
+
+// ReadsMoreThanCA tells a server, or a client with a certificate, from a client
+// that only checks its peer.
+func (u Use) ReadsMoreThanCA() bool {
+	return !u.Kubelet && (u.Keys == nil || slices.ContainsFunc(u.Keys, func(key string) bool { return key != CACert }))
+}
+
+// Ref is one place in a pod spec that names a Secret or a ConfigMap.
+type Ref[T any] struct {
+	Use
+	Kind Kind
+	// Name is the field that holds the name.
+	Name T
+}
+
+// site is a row of the table: the struct at path holds a name in field.
+type site struct {
+	path    Path
+	field   string
+	kind    Kind
+	kubelet bool
+}
+
+func read(kind Kind, path, field string) site {
+	return site{path: MustPath(path), field: field, kind: kind}
+}
+
+func credential(path, field string) site {
+	return site{path: MustPath(path), field: field, kind: Secret, kubelet: true}
+}
+
+var containerSites = []site{
+	read(Secret, "env[].valueFrom.secretKeyRef", "name"),
+	read(ConfigMap, "env[].valueFrom.configMapKeyRef", "name"),
+	read(Secret, "envFrom[].secretRef", "name"),
+	read(ConfigMap, "envFrom[].configMapRef", "name"),
+}
+
+var volumeSites = []site{
+	read(Secret, "secret", "secretName"),
+	read(ConfigMap, "configMap", "name"),
+	read(Secret, "projected.sources[].secret", "name"),
+	read(ConfigMap, "projected.sources[].configMap", "name"),
+	credential("azureFile", "secretName"),
+	credential("cephfs.secretRef", "name"),
+	credential("cinder.secretRef", "name"),
+	credential("csi.nodePublishSecretRef", "name"),
+	credential("flexVolume.secretRef", "name"),
+	credential("iscsi.secretRef", "name"),
+	credential("rbd.secretRef", "name"),
+	credential("scaleIO.secretRef", "name"),
+	credential("storageos.secretRef", "name"),
+}
+
+// podLists are the lists of a pod spec, with the sites in each element.
+var podLists = []struct {
+	key   string
+	sites []site
+}{
+	{"initContainers", containerSites},
+	{"containers", containerSites},
+	{"ephemeralContainers", containerSites},
+	{"volumes", volumeSites},
+	{"imagePullSecrets", []site{{field: "name", kind: Secret, kubelet: true}}},
+}
+
+// InPodSpec returns every reference that a pod spec holds.
+func InPodSpec[T Value[T]](spec T) []Ref[T] {
+	var found []Ref[T]
+	for _, list := range podLists {
+		for _, element := range spec.Get(list.key).Items() {
+			for _, s := range list.sites {
+				for _, holder := range Select(element, s.path) {
+					if name := holder.Get(s.field); name.Text() != "" {
+						found = append(found, Ref[T]{Use: useOf(holder, s), Kind: s.kind, Name: name})
+					}
+				}
+			}
+		}
+	}
+	return found
+}
+
+func useOf[T Value[T]](holder T, s site) Use {
+	use := Use{Kubelet: s.kubelet, Optional: IsTrue(holder.Get("optional").Text())}
+	if key := holder.Get("key"); key.Exists() {
+		use.Keys = []string{key.Text()}
+	}
+	for _, item := range holder.Get("items").Items() {
+		use.Keys = append(use.Keys, item.Get("key").Text())
+	}
+	return use
+}
+
+// IsTrue reports whether text spells true in YAML 1.1, as Kubernetes reads it.
+func IsTrue(text string) bool {
+	switch strings.ToLower(text) {
+	case "true", "yes", "y", "on":
+		return true
+	}
+	return false
+}
