@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"keyturn.dev/keyturn/internal/filter/config"
+	"keyturn.dev/keyturn/internal/filter/inventory"
 	"keyturn.dev/keyturn/internal/filter/plan"
 	"keyturn.dev/keyturn/internal/filter/stream"
 	"keyturn.dev/keyturn/internal/shared/copies"
@@ -84,10 +85,21 @@ func annotationsOf(d *plan.Decision, c config.Config) *stream.Node {
 	if d.Kind == refs.ConfigMap && (original.Annotation(fluxSubstitute) == "disabled" || original.Label(fluxSubstitute) == "disabled") {
 		annotations = append(annotations, text(fluxSubstitute, "disabled"))
 	}
-	for _, key := range []string{"argocd.argoproj.io/sync-wave", stream.HelmFilename} {
-		annotations = append(annotations, text(key, original.Annotation(key)))
+	return stream.Mapping(append(annotations, text(inventory.SyncWave, waveOf(d)), text(stream.HelmFilename, original.Annotation(stream.HelmFilename)))...)
+}
+
+// waveOf returns the earliest sync wave of the original and its readers. An
+// original from an earlier sync serves a reader in any wave, but a copy is new
+// with each change, and Argo CD would wait for the reader before it made the copy.
+func waveOf(d *plan.Decision) string {
+	wave := inventory.Wave(d.Object())
+	for _, w := range d.Readers {
+		wave = min(wave, inventory.Wave(w.Object))
 	}
-	return stream.Mapping(annotations...)
+	if stated := d.Annotation(inventory.SyncWave); wave == 0 && stated == "0" {
+		return stated
+	}
+	return inventory.WaveText(wave)
 }
 
 // dataOf returns nil for a field that would be empty.

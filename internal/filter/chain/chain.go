@@ -28,6 +28,8 @@ type builder struct {
 	release, namespace string
 	// filename is the objects' template name for Helm 4, or "".
 	filename string
+	// wave is the objects' sync wave for Argo CD.
+	wave int
 }
 
 // leaf is a Certificate of the Config, with its defaults settled.
@@ -53,6 +55,8 @@ func Build(inv *inventory.Inventory, c config.Config) (Chain, error) {
 	if err != nil {
 		return Chain{}, err
 	}
+	toCome := b.secretsToCome(leaves)
+	b.wave = b.earliestWave(toCome)
 	var longest time.Duration
 	for _, l := range leaves {
 		longest = max(longest, l.duration)
@@ -69,6 +73,9 @@ func Build(inv *inventory.Inventory, c config.Config) (Chain, error) {
 			chain.Warnings = append(chain.Warnings, fmt.Sprintf(
 				"nothing in the stream names the leaf's Secret %q; give that name to the chart's value for an existing TLS Secret", l.SecretName))
 		}
+	}
+	if chain.Objects != nil {
+		chain.Warnings = append(chain.Warnings, b.warnOfOrder(toCome)...)
 	}
 	if chain.Objects != nil && c.TLS.IssuerRef == nil {
 		authority, err := b.authority(longest)

@@ -122,10 +122,12 @@ func (b builder) withoutClashes(objects []*stream.Object) ([]*stream.Object, err
 
 // isNamed reports whether any value in the stream has the name as a word of its own.
 func isNamed(inv *inventory.Inventory, name string) bool {
+	return slices.ContainsFunc(inv.Objects, func(o *stream.Object) bool { return mentions(o, name) })
+}
+
+func mentions(o *stream.Object, name string) bool {
 	outsideNames := func(r rune) bool { return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyz0123456789.-", r) }
-	return slices.ContainsFunc(inv.Objects, func(o *stream.Object) bool {
-		return o.AnyText(func(text string) bool {
-			return strings.Contains(text, name) && slices.Contains(strings.FieldsFunc(text, outsideNames), name)
-		})
+	return o.AnyText(func(text string) bool {
+		return strings.Contains(text, name) && slices.Contains(strings.FieldsFunc(text, outsideNames), name)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"keyturn.dev/keyturn/internal/filter/config"
+	"keyturn.dev/keyturn/internal/filter/inventory"
 	"keyturn.dev/keyturn/internal/filter/stream"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
@@ -39,8 +40,10 @@ type certificateSpec struct {
 
 func newObject[Spec any](b builder, kind, name string, spec Spec) (*stream.Object, error) {
 	metadata := metav1.ObjectMeta{Name: name, Namespace: b.namespace}
-	if b.filename != "" {
-		metadata.Annotations = map[string]string{stream.HelmFilename: b.filename}
+	for key, value := range map[string]string{stream.HelmFilename: b.filename, inventory.SyncWave: inventory.WaveText(b.wave)} {
+		if value != "" {
+			metav1.SetMetaDataAnnotation(&metadata, key, value)
+		}
 	}
 	node, err := stream.Marshal(manifest[Spec]{cmapi.SchemeGroupVersion.String(), kind, metadata, spec})
 	if err != nil {

@@ -133,11 +133,6 @@ func anyMaybeSame(namespaces []string, namespace string) bool {
 	return slices.ContainsFunc(namespaces, func(other string) bool { return MaybeSame(other, namespace) })
 }
 
-// IsHook reports whether Helm or Argo CD runs the object as a hook.
-func IsHook(o *stream.Object) bool {
-	return o.Annotation("helm.sh/hook") != "" || o.Annotation("argocd.argoproj.io/hook") != ""
-}
-
 // isSealed reports whether SOPS has encrypted the object. Any edit would then
 // break its checksum.
 func isSealed(o *stream.Object) bool { return o.Get("sops").IsMapping() }
