@@ -4,9 +4,9 @@ package refs
 // consumers, and that the cluster side therefore has to list.
 func ScannedKinds() []GroupKind {
 	var kinds []GroupKind
-	for kind, shape := range shapes {
-		if shape.Scanned {
-			kinds = append(kinds, kind)
+	for _, kind := range WorkloadKinds {
+		if kind.Scanned {
+			kinds = append(kinds, kind.GroupKind)
 		}
 	}
 	return kinds

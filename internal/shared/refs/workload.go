@@ -34,32 +34,69 @@ type Shape struct {
 	Scanned bool
 }
 
-var specTemplate = MustPath("spec.template")
+// WorkloadKind is a row of the table of kinds.
+type WorkloadKind struct {
+	GroupKind
+	Shape
+	// Resource and ShortName are the kind's names in RBAC and to kubectl.
+	Resource, ShortName string
+}
 
-var shapes = map[GroupKind]Shape{
-	{"apps", "Deployment"}:        {Templates: specTemplate, Rolls: true, Followed: true, Scanned: true},
-	{"apps", "StatefulSet"}:       {Templates: specTemplate, Rolls: true, Followed: true, Scanned: true},
-	{"apps", "DaemonSet"}:         {Templates: specTemplate, Rolls: true, Followed: true, Scanned: true},
-	{"batch", "CronJob"}:          {Templates: MustPath("spec.jobTemplate.spec.template"), Rolls: true, Scanned: true},
-	{"keda.sh", "ScaledJob"}:      {Templates: MustPath("spec.jobTargetRef.template"), Rolls: true},
-	{"", "Pod"}:                   {Scanned: true},
-	{"", "ReplicationController"}: {Templates: specTemplate, Scanned: true},
-	{"apps", "ReplicaSet"}:        {Templates: specTemplate, Scanned: true},
-	{"batch", "Job"}:              {Templates: specTemplate, Scanned: true},
+// SpecTemplate is where most kinds keep their pod template.
+var SpecTemplate = MustPath("spec.template")
+
+// The kinds that some code treats in a way of their own.
+var (
+	Deployment         = GroupKind{"apps", "Deployment"}
+	StatefulSet        = GroupKind{"apps", "StatefulSet"}
+	DaemonSet          = GroupKind{"apps", "DaemonSet"}
+	ReplicaSet         = GroupKind{"apps", "ReplicaSet"}
+	ControllerRevision = GroupKind{"apps", "ControllerRevision"}
+	Job                = GroupKind{"batch", "Job"}
+	Pod                = GroupKind{"", "Pod"}
+	Rollout            = GroupKind{"argoproj.io", "Rollout"}
+)
+
+var followed = Shape{Templates: SpecTemplate, Rolls: true, Followed: true, Scanned: true}
+
+// WorkloadKinds is the table of kinds. Owners come before what they make, so a
+// name that is being handed down is seen by whoever lists them in this order.
+var WorkloadKinds = []WorkloadKind{
+	{Rollout, Shape{Templates: SpecTemplate, Rolls: true, Followed: true}, "rollouts", "ro"},
+	{GroupKind{"keda.sh", "ScaledJob"}, Shape{Templates: MustPath("spec.jobTargetRef.template"), Rolls: true}, "scaledjobs", "sj"},
+	{GroupKind{"batch", "CronJob"}, Shape{Templates: MustPath("spec.jobTemplate.spec.template"), Rolls: true, Scanned: true}, "cronjobs", "cj"},
+	{Deployment, followed, "deployments", "deploy"},
+	{StatefulSet, followed, "statefulsets", "sts"},
+	{DaemonSet, followed, "daemonsets", "ds"},
+	{ControllerRevision, Shape{Templates: MustPath("data.spec.template"), Scanned: true}, "controllerrevisions", ""},
+	{ReplicaSet, Shape{Templates: SpecTemplate, Scanned: true}, "replicasets", "rs"},
+	{GroupKind{"", "ReplicationController"}, Shape{Templates: SpecTemplate, Scanned: true}, "replicationcontrollers", "rc"},
+	{Job, Shape{Templates: SpecTemplate, Scanned: true}, "jobs", ""},
+	{Pod, Shape{Scanned: true}, "pods", "po"},
+}
+
+// Known returns a kind's row, and false if the table has none.
+func Known(gk GroupKind) (WorkloadKind, bool) {
+	for _, kind := range WorkloadKinds {
+		if kind.GroupKind == gk {
+			return kind, true
+		}
+	}
+	return WorkloadKind{}, false
 }
 
 // ShapeOf returns the shape of an object, and false if it holds no pods that
 // keyturn knows of.
 func ShapeOf[T Value[T]](gk GroupKind, object T) (Shape, bool) {
-	if shape, known := shapes[gk]; known {
-		return shape, true
+	if kind, known := Known(gk); known {
+		return kind.Shape, true
 	}
-	template := object.Get(specTemplate...)
+	template := object.Get(SpecTemplate...)
 	if !template.Get("spec", "containers").Exists() {
 		return Shape{}, false
 	}
 	runsOnce := strings.HasSuffix(gk.Kind, "Job") || gk.Kind == "ReplicaSet"
 	// Knative refuses a change to a template that names its Revision.
 	namedRevision := gk.Group == "serving.knative.dev" && template.Get("metadata", "name").Text() != ""
-	return Shape{Templates: specTemplate, Rolls: !runsOnce && !namedRevision}, true
+	return Shape{Templates: SpecTemplate, Rolls: !runsOnce && !namedRevision}, true
 }

@@ -36,6 +36,8 @@ apiVersion: argoproj.io/v1alpha1
 kind: Rollout
 metadata:
   name: custom
+  annotations:
+    keyturn.dev/follow: secret/db
 spec:
   template:
     spec:
