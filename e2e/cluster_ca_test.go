@@ -40,7 +40,7 @@ func TestClusterPublishesTheCA(t *testing.T) {
 	s.setSecret("demo.ca-tls", second.Data(second)...)
 	s.awaitPublished(published, second.Certificate+first.Certificate)
 	annotations := func() map[string]string { return s.get("Secret/" + published).GetAnnotations() }
-	s.must(clusterExpect("the annotations while an old leaf is there", fmt.Sprint(annotations()), "map[replicate:everywhere]"))
+	s.must(clusterExpect("the annotations while an old leaf is there", fmt.Sprint(annotations()), "map[keyturn.dev/ca-source:demo.ca-tls replicate:everywhere]"))
 
 	s.setSecret("demo.tls", second.Issue(t, "web").Data(second)...)
 	s.plugin("sync")
@@ -87,4 +87,33 @@ func TestClusterPublishesOverNothing(t *testing.T) {
 
 	s.remove("Secret/theirs")
 	s.awaitPublished("theirs", ca.Certificate)
+}
+
+func TestClusterPublishesNoStrangersCA(t *testing.T) {
+	s := newClusterSite(t)
+	const published = "demo.ca-cert"
+	first, second, foreign := clustertest.NewCA(t, "demo.ca"), clustertest.NewCA(t, "demo.ca"), clustertest.NewCA(t, "demo.ca")
+	s.setSecret("demo.ca-tls", first.Data(first)...)
+	s.publishAs("demo.ca-tls", published)
+	// This is all that release 0.1.0 wrote.
+	s.setSecret(published, "ca.crt", first.Certificate)
+	s.patch("Secret/"+published, `metadata: {labels: {keyturn.dev/ca-bundle: "true"}}`)
+	s.setSecret("a-stranger", foreign.Data(foreign)...)
+	s.publishAs("a-stranger", published)
+	sync := func(why, want string) {
+		t.Helper()
+		s.expectLine(s.plugin("sync"), "warning: Secret/a-stranger", why)
+		s.must(clusterExpect(published, string(s.secretData(published)["ca.crt"]), want))
+	}
+	sync("does not vouch", first.Certificate)
+	s.remove("Secret/demo.ca-tls")
+	sync("first source is gone", first.Certificate)
+	s.setSecret("demo.ca-tls", second.Data(second)...)
+	s.publishAs("demo.ca-tls", published)
+	sync("does not vouch", second.Certificate+first.Certificate)
+
+	s.controller().start()
+	s.awaitEvent("Secret/a-stranger", "CANotPublished")
+	s.patch("Secret/demo.ca-tls", "metadata: {annotations: {keyturn.dev/publish-with: a-stranger}}")
+	s.awaitPublished(published, foreign.Certificate+second.Certificate+first.Certificate)
 }

@@ -20,3 +20,4 @@ ensure() {
 ensure main kubernetes-helm=4.2.0 kustomize=5.8.1 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd \
 	helmfile=1.5.2 golangci-lint=2.12.2 goreleaser=2.11.2 actionlint=1.7.12
 ensure helm3 kubernetes-helm=3.19.0
+ensure servers redis-server=8.8.0 vault=1.21.4

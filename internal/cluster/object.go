@@ -62,6 +62,7 @@ type Meta struct {
 	Pinned, IsBaseline, IsBundle bool
 	// HelmDeletes means that Helm owns the object and was not told to keep it.
 	HelmDeletes bool
+	TLSMarks
 }
 
 // MetaOf records the metadata of a Secret or a ConfigMap.
@@ -80,6 +81,7 @@ func MetaOf(kind refs.Kind, object metav1.Object) Meta {
 		IsBaseline:  labels[marks.Baseline] == "true",
 		IsBundle:    labels[marks.CABundle] == "true",
 		HelmDeletes: annotations[marks.HelmReleaseName] != "" && annotations[marks.HelmResourcePolicy] != marks.HelmKeep,
+		TLSMarks:    tlsMarksOf(annotations),
 	}
 }
 

@@ -1,6 +1,10 @@
 package bundle_test
 
 import (
+	"bytes"
+	"cmp"
+	"crypto/x509"
+	"encoding/pem"
 	"testing"
 	"time"
 
@@ -29,12 +33,13 @@ func (n *namespace) expect(period time.Duration, want ...clustertest.Pair) {
 	if d := bundle.Decide(n.Facts); d.Write {
 		n.Existing = clustertest.Secret(n.Name, "ca.crt", string(d.PEM))
 		n.Existing.IsBundle, n.Existing.UnusedCAs = true, d.UnusedCAs
+		n.Existing.CASource, n.Existing.ShareWith = d.CASource, d.ShareWith
 	}
 	text := ""
 	for _, ca := range want {
 		text += ca.Certificate
 	}
-	if got := string(n.Existing.Data["ca.crt"]); got != text {
+	if got := string(cmp.Or(n.Existing, &cluster.Object{}).Data["ca.crt"]); got != text {
 		n.t.Fatalf("got\n%swant\n%s", got, text)
 	}
 	if bundle.Decide(n.Facts).Write {
@@ -88,7 +93,24 @@ func TestOnlyCertificatesPass(t *testing.T) {
 		clustertest.Secret("second", "ca.crt", withHeader+a.Certificate),
 		clustertest.Secret("first", "ca.crt", "hunter2\n"+a.Key+keyInDisguise+a.Certificate),
 	}
+	n.Sources[0].PublishWith, n.Sources[1].PublishWith = "first", "second"
 	n.expect(0, a, b)
+	n.expectProblems("first: 1 of the blocks in its ca.crt")
+}
+
+func TestACAThatOnlyOpenSSLLoadsIsPublished(t *testing.T) {
+	n, a, b, c := newNamespace(t), clustertest.NewCA(t, "a"), clustertest.NewCA(t, "b"), clustertest.NewCA(t, "c")
+	block, _ := pem.Decode([]byte(b.Certificate))
+	// The serial follows the version, and its first bit is its sign.
+	version := []byte{0xa0, 3, 2, 1, 2}
+	block.Bytes[bytes.Index(block.Bytes, version)+len(version)+2] = 0x80
+	if _, err := x509.ParseCertificate(block.Bytes); err == nil {
+		t.Fatal("Go loads a negative serial")
+	}
+	b.Certificate = string(pem.EncodeToMemory(block))
+	n.Sources = []*cluster.Object{clustertest.Secret("ca", "ca.crt", a.Certificate+b.Certificate+c.Certificate)}
+	n.expect(0, a, b, c)
+	n.expectProblems()
 }
 
 func TestASourceThatLosesItsCAChangesNothing(t *testing.T) {

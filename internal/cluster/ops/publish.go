@@ -28,7 +28,7 @@ func (o *Ops) Publish(ctx context.Context, target cluster.Key, sources []cluster
 		// has to outlast that.
 		return o.Client.Save(ctx, kube.OwnSecret{
 			Namespace: target.Namespace, Name: target.Name, Type: string(corev1.SecretTypeOpaque), Label: marks.CABundle,
-			Annotations: map[string]string{marks.UnusedCAs: d.UnusedCAs},
+			Annotations: d.Annotations(),
 			Data:        map[string][]byte{refs.CACert: d.PEM},
 		}, facts.Existing)
 	})

@@ -142,3 +142,23 @@ func TestParseReturnsCertificatesAndNothingElse(t *testing.T) {
 		t.Errorf("got %d unreadable blocks, want 3", got)
 	}
 }
+
+func TestACAIsToldFromAnotherOfItsName(t *testing.T) {
+	for name, k := range kinds {
+		t.Run(name, func(t *testing.T) {
+			w := newWorkshop(t)
+			ca, _ := w.selfSigned("ca", k)
+			namesake, _ := w.selfSigned("namesake", k)
+			w.run("genpkey "+p256+" -out leaf.key", "req -new -subj /CN=web -key leaf.key -CA ca.crt -CAkey ca.key -out leaf.crt",
+				"req -x509 -new -subj /CN=renamed -key ca.key -out renamed.crt")
+			leaf := pki.Parse(w.read("leaf.crt"))
+			if !pki.Parse(ca)[0].Verifies(leaf) || pki.Parse(w.read("renamed.crt"))[0].Verifies(leaf) {
+				t.Error("the CA does not verify its leaf, or its key does under another name")
+			}
+			// Go has no Brainpool curves, so there the name decides.
+			if got := pki.Parse(namesake)[0].Verifies(leaf); got != (name == "a Brainpool curve") {
+				t.Errorf("whether a CA with another key verifies the leaf: got %t", got)
+			}
+		})
+	}
+}
