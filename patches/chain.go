@@ -6,7 +6,7 @@ import "keyturn.dev/keyturn/internal/filter/plan"
 // the stream may hold their namespace.
 func addChain(p *plan.Plan) error {
 	for _, o := range p.Chain.Objects {
-		p.Stream.Append(o.Node(), p.Chain.Source)
+		p.Stream.Append(withTLSMode(p, o.Node()), p.Chain.Source)
 	}
 	return nil
 }

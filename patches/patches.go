@@ -18,6 +18,7 @@ func Apply(p *plan.Plan) error {
 		stampHashes,
 		pin,
 		follow,
+		stampTLSMode,
 	} {
 		if err := patch(p); err != nil {
 			return err

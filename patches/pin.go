@@ -34,7 +34,7 @@ func pinSecret(p *plan.Plan, s *inventory.Secret) error {
 	var current string
 	var missing *stream.Node
 	if d := p.DecisionFor(s); d != nil && d.Copy != "" {
-		current, missing = d.Copy, copyOf(d, p.Config)
+		current, missing = d.Copy, withTLSMode(p, copyOf(d, p.Config))
 	}
 	for _, earlier := range s.Copies {
 		for _, o := range earlier.Definitions {

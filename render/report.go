@@ -23,6 +23,10 @@ type Report struct {
 	Added []string `json:"added"`
 	// Warnings are one line each.
 	Warnings []string `json:"warnings"`
+	// TLSMode is the value of keyturn.dev/tls-mode under the Config's tls.lock.
+	TLSMode string `json:"tlsMode,omitempty"`
+	// TLSNotes are advice on the chain, a sentence or two each.
+	TLSNotes []string `json:"tlsNotes,omitempty"`
 }
 
 // SecretReport says what happens to a Secret or a ConfigMap.
@@ -77,6 +81,8 @@ func newReport(p *plan.Plan) *Report {
 		Producers: producerReports(p.Inventory),
 		Added:     []string{},
 		Warnings:  append([]string{}, p.Warnings...),
+		TLSMode:   p.TLSMode,
+		TLSNotes:  p.Chain.Notes,
 	}
 	for _, d := range p.Decisions {
 		r.Secrets = append(r.Secrets, secretReport(d))

@@ -16,12 +16,12 @@ import (
 
 // filterFlags are the flags of the filter, which explain and diff share.
 type filterFlags struct {
-	config                  render.Config
-	configMaps, tls         bool
-	configFile, hashKeyFile string
-	issuer, maxInput        string
-	settings                []string
-	strict, quiet           bool
+	config                   render.Config
+	configMaps, tls, tlsLock bool
+	configFile, hashKeyFile  string
+	issuer, maxInput         string
+	settings                 []string
+	strict, quiet            bool
 }
 
 func (f *filterFlags) register(cmd *cobra.Command) {
@@ -36,6 +36,7 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.hashKeyFile, "hash-key-file", "", "key every hash with the content of `FILE` (default: $"+host.HashKeyVariable+")")
 	flags.BoolVar(&f.tls, "tls", false, "add a cert-manager chain")
 	flags.StringVar(&f.issuer, "tls-issuer", "", "issue leaves from `Kind[.group]/name`, and add no CA")
+	flags.BoolVar(&f.tlsLock, "tls-lock", false, "stamp every object with the TLS mode, so that the cluster can refuse a change")
 	flags.StringArrayVar(&f.settings, "tls-setting", nil, "fold `KEY=VALUE` into the TLS hash; repeatable")
 	flags.StringVar(&f.maxInput, "max-input", "256MiB", "refuse more input than `SIZE`")
 	flags.BoolVar(&f.strict, "strict", false, "make warnings errors")
@@ -99,6 +100,9 @@ func (f *filterFlags) flagConfig(cmd *cobra.Command) (render.Config, error) {
 	}
 	if cmd.Flags().Changed("tls") {
 		c.TLS.Enabled = &f.tls
+	}
+	if cmd.Flags().Changed("tls-lock") {
+		c.TLS.Lock = &f.tlsLock
 	}
 	if f.issuer != "" {
 		groupKind, name, _ := strings.Cut(f.issuer, "/")

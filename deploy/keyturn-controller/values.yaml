@@ -28,6 +28,11 @@ gc:
   # Hold a finalizer on the copies that pods are using.
   protect: false
 
+tlsLock:
+  # Refuse an upgrade that turns TLS on or off in a release filtered with --tls-lock.
+  # This adds a ValidatingAdmissionPolicy, which needs Kubernetes 1.30.
+  enabled: false
+
 resync: 30m
 warnAfter: 5m
 

@@ -4,7 +4,9 @@ package chain
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"keyturn.dev/keyturn/internal/filter/config"
@@ -19,6 +21,8 @@ type Chain struct {
 	// Source is the objects' "# Source:", or "" if the stream has no such comments.
 	Source   string
 	Warnings []string
+	// Notes are advice, for explain.
+	Notes []string
 }
 
 // builder holds what all the objects of a chain share.
@@ -30,6 +34,8 @@ type builder struct {
 	filename string
 	// wave is the objects' sync wave for Argo CD.
 	wave int
+	// acme is the Config's issuer if the stream shows it to be an ACME one, or nil.
+	acme *stream.Object
 }
 
 // leaf is a Certificate of the Config, with its defaults settled.
@@ -51,6 +57,7 @@ func Build(inv *inventory.Inventory, c config.Config) (Chain, error) {
 		return Chain{}, err
 	}
 	chain.Source, b.filename = templateNames(inv)
+	b.acme = b.outsideIssuer("acme")
 	leaves, err := b.leaves()
 	if err != nil {
 		return Chain{}, err
@@ -65,10 +72,11 @@ func Build(inv *inventory.Inventory, c config.Config) (Chain, error) {
 			continue
 		}
 		certificate, err := b.leafCertificate(l)
-		if err = cmp.Or(err, b.checkReaders(l)); err != nil {
+		if err = errors.Join(err, b.checkReaders(l), b.checkPasswords(l)); err != nil {
 			return Chain{}, err
 		}
 		chain.Objects = append(chain.Objects, certificate)
+		chain.Notes = slices.Concat(chain.Notes, b.noteNames(l, certificate), l.notePasswords())
 		if !isNamed(inv, l.SecretName) {
 			chain.Warnings = append(chain.Warnings, fmt.Sprintf(
 				"nothing in the stream names the leaf's Secret %q; give that name to the chart's value for an existing TLS Secret", l.SecretName))

@@ -1,7 +1,6 @@
 package chain
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,31 +14,6 @@ import (
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// leafKeys are the keys that cert-manager writes.
-var leafKeys = []string{refs.TLSCert, refs.TLSKey, refs.CACert}
-
-// checkIssuable refuses a leaf that its issuer could never issue, or that no
-// client would then accept.
-func (b builder) checkIssuable(l leaf, spec cmapi.CertificateSpec) error {
-	if b.tls.IssuerRef == nil {
-		if limit := caDuration - caMargin; l.duration >= limit {
-			return fmt.Errorf("%s.duration: the CA lasts %s and must outlast each leaf; use less than %s",
-				l.path, config.FormatDuration(caDuration), config.FormatDuration(limit))
-		}
-		if l.CommonName == b.name(config.SuffixCA) {
-			return fmt.Errorf("%s.commonName: %q is the CA's, so clients would take the leaf for self-signed; choose another", l.path, l.CommonName)
-		}
-		return nil
-	}
-	issuer := b.find(refs.GroupKind{Group: spec.IssuerRef.Group, Kind: spec.IssuerRef.Kind}, spec.IssuerRef.Name)
-	isInternal := func(name string) bool { return !strings.Contains(strings.TrimPrefix(name, "*."), ".") }
-	if issuer != nil && issuer.Get("spec", "acme").Exists() && slices.ContainsFunc(spec.DNSNames, isInternal) {
-		return fmt.Errorf("%s: %s is an ACME issuer, which cannot validate Service names or localhost; set services: [] and localhost: false, and list dnsNames",
-			l.path, stream.Printable(issuer.Title()))
-	}
-	return nil
-}
-
 // checkReaders refuses pods that could never start on the leaf.
 func (b builder) checkReaders(l leaf) error {
 	for _, w := range b.inv.Workloads {
@@ -47,12 +21,14 @@ func (b builder) checkReaders(l leaf) error {
 			continue
 		}
 		for _, r := range w.Reads {
-			if r.Secret.Kind != refs.Secret || r.Secret.Name != l.SecretName || r.Optional {
-				continue
-			}
-			if at := slices.IndexFunc(r.Keys, func(key string) bool { return !slices.Contains(leafKeys, key) }); at >= 0 {
-				return r.Field.Errorf("it requires the key %q of %q, but cert-manager writes only %s; set the chart's file names to those",
-					r.Keys[at], l.SecretName, strings.Join(leafKeys, ", "))
+			switch {
+			case r.Secret.Kind != refs.Secret || r.Optional:
+			case r.Secret.Name == l.SecretName:
+				if err := b.checkKeys(l, r); err != nil {
+					return err
+				}
+			case r.Secret.Name == b.name(config.SuffixCACert) && b.acme != nil:
+				return r.Field.Errorf("it requires %q, but %s", r.Secret.Name, b.acmeGivesNoCA())
 			}
 		}
 		for _, pod := range w.Pods {

@@ -20,8 +20,10 @@ func (b builder) names(l leaf) (dnsNames, addresses []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	governing := b.governingServices()
 	for _, service := range services {
-		dnsNames = append(dnsNames, b.serviceNames(service)...)
+		governs := slices.ContainsFunc(governing, func(name string) bool { return name == service.Name || b.inv.WasNamed(service, name) })
+		dnsNames = append(dnsNames, b.serviceNames(service, governs)...)
 	}
 	dnsNames, addresses = append(dnsNames, l.DNSNames...), slices.Clone(l.IPAddresses)
 	isLocal := func(name string) bool { return slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, name) }
@@ -66,7 +68,18 @@ func (b builder) services(l leaf) ([]*stream.Object, error) {
 	return listed, nil
 }
 
-func (b builder) serviceNames(service *stream.Object) []string {
+// governingServices returns the serviceName of each StatefulSet.
+func (b builder) governingServices() (names []string) {
+	for _, w := range b.inv.Workloads {
+		if w.Kind == refs.StatefulSet.Kind && !inventory.IsHook(w.Object) && inventory.MaybeSame(w.Namespace, b.namespace) {
+			names = append(names, w.Get("spec", "serviceName").Text())
+		}
+	}
+	return names
+}
+
+// serviceNames includes the names of pods if the Service is headless, or governs a StatefulSet.
+func (b builder) serviceNames(service *stream.Object, governs bool) []string {
 	spec := service.Get("spec")
 	if spec.Get("type").Text() == "ExternalName" {
 		return nil
@@ -78,7 +91,7 @@ func (b builder) serviceNames(service *stream.Object) []string {
 	for i := range parts {
 		name := strings.Join(parts[:i+1], ".")
 		names = append(names, name)
-		if headless { // each pod has a name below it
+		if headless || governs {
 			names = append(names, "*."+name)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"keyturn.dev/keyturn/internal/filter/config"
 	"keyturn.dev/keyturn/internal/filter/inventory"
 	"keyturn.dev/keyturn/internal/filter/stream"
-	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 const (
@@ -34,8 +33,9 @@ type manifest[Spec any] struct {
 // certificateSpec writes durations as 2160h, where cert-manager's type gives 2160h0m0s.
 type certificateSpec struct {
 	cmapi.CertificateSpec
-	Duration    string `json:"duration"`
-	RenewBefore string `json:"renewBefore,omitempty"`
+	Duration    string    `json:"duration"`
+	RenewBefore string    `json:"renewBefore,omitempty"`
+	Keystores   keystores `json:"keystores,omitzero"`
 }
 
 func newObject[Spec any](b builder, kind, name string, spec Spec) (*stream.Object, error) {
@@ -56,11 +56,6 @@ func (b builder) ownIssuer(suffix string) cmmeta.IssuerReference {
 	return cmmeta.IssuerReference{Name: b.name(suffix), Kind: cmapi.IssuerKind, Group: certmanager.GroupName}
 }
 
-// publishing asks the cluster side to put this Secret's ca.crt where clients can read it.
-func (b builder) publishing() *cmapi.CertificateSecretTemplate {
-	return &cmapi.CertificateSecretTemplate{Annotations: map[string]string{marks.PublishCA: b.name(config.SuffixCACert)}}
-}
-
 // authority returns the self-signed issuer, the CA, and the issuer that uses it.
 func (b builder) authority(longestLeaf time.Duration) ([]*stream.Object, error) {
 	name, secret := b.name(config.SuffixCA), b.name(config.SuffixCASecret)
@@ -70,7 +65,7 @@ func (b builder) authority(longestLeaf time.Duration) ([]*stream.Object, error) 
 			CommonName:     name,
 			IsCA:           true,
 			SecretName:     secret,
-			SecretTemplate: b.publishing(),
+			SecretTemplate: b.publishing(nil),
 			IssuerRef:      b.ownIssuer(config.SuffixSelfSigned),
 			// cert-manager does not reissue leaves when their CA renews. With one
 			// key throughout, leaves from before and after trust each other.
@@ -98,9 +93,13 @@ func (b builder) leafCertificate(l leaf) (*stream.Object, error) {
 			URIs:        sortedSet(l.URIs),
 			Usages:      l.Usages,
 			PrivateKey:  leafKey(l.PrivateKey),
-			IssuerRef:   b.ownIssuer(config.SuffixCA),
+			IssuerRef:   b.leafIssuer(),
+
+			SecretTemplate:          l.SecretTemplate,
+			AdditionalOutputFormats: l.AdditionalOutputFormats,
 		},
-		Duration: config.FormatDuration(l.duration),
+		Duration:  config.FormatDuration(l.duration),
+		Keystores: l.keystores(),
 	}
 	if len(spec.Usages) == 0 {
 		spec.Usages = []cmapi.KeyUsage{cmapi.UsageServerAuth, cmapi.UsageClientAuth}
@@ -108,9 +107,8 @@ func (b builder) leafCertificate(l leaf) (*stream.Object, error) {
 	if l.renewBefore > 0 {
 		spec.RenewBefore = config.FormatDuration(l.renewBefore)
 	}
-	if ref := b.tls.IssuerRef; ref != nil {
-		spec.IssuerRef = cmmeta.IssuerReference{Name: ref.Name, Kind: cmp.Or(ref.Kind, cmapi.IssuerKind), Group: cmp.Or(ref.Group, certmanager.GroupName)}
-		spec.SecretTemplate = b.publishing()
+	if b.tls.IssuerRef != nil {
+		spec.SecretTemplate = b.publishing(l.SecretTemplate)
 	}
 	if err := b.checkIssuable(l, spec.CertificateSpec); err != nil {
 		return nil, err

@@ -71,6 +71,10 @@ type TLS struct {
 	ClusterDomain string `json:"clusterDomain,omitzero"`
 	// Settings are folded into the TLS hash, so that changing one rolls the readers of TLS Secrets.
 	Settings map[string]string `json:"settings,omitzero"`
+	// ShareWith lists globs of the namespaces that may have the release's CA certificate.
+	ShareWith []string `json:"shareWith,omitzero"`
+	// Lock stamps every object with the release's TLS mode, so that the cluster can refuse a change of it.
+	Lock *bool `json:"lock,omitzero"`
 	// Certificates are the leaves. Default: one, named tls.
 	Certificates []Certificate `json:"certificates,omitzero"`
 }
@@ -113,6 +117,12 @@ type Certificate struct {
 	Usages []cmapi.KeyUsage `json:"usages,omitzero"`
 	// PrivateKey is as in a cert-manager Certificate. Default: ECDSA P-256, new at each renewal.
 	PrivateKey *cmapi.CertificatePrivateKey `json:"privateKey,omitzero"`
+	// SecretTemplate is as in a cert-manager Certificate: labels and annotations for the Secret.
+	SecretTemplate *cmapi.CertificateSecretTemplate `json:"secretTemplate,omitzero"`
+	// Keystores are as in a cert-manager Certificate: jks and pkcs12.
+	Keystores *cmapi.CertificateKeystores `json:"keystores,omitzero"`
+	// AdditionalOutputFormats are as in a cert-manager Certificate: DER and CombinedPEM.
+	AdditionalOutputFormats []cmapi.CertificateAdditionalOutputFormat `json:"additionalOutputFormats,omitzero"`
 }
 
 // DefaultLeaf is the name of a leaf that states none.
@@ -126,7 +136,7 @@ const (
 	SuffixCACert     = "ca-cert"
 )
 
-// Defaults is the lowest layer. Over it, only TLS.Enabled and TLS.IssuerRef can be nil.
+// Defaults is the lowest layer. Over it, only TLS.Enabled, TLS.Lock and TLS.IssuerRef can be nil.
 func Defaults() Config {
 	return Config{
 		ConfigMaps: new(false),
@@ -153,6 +163,8 @@ func Layer(layers ...Config) Config {
 		c.TLS.IssuerRef = cmp.Or(over.TLS.IssuerRef, c.TLS.IssuerRef)
 		c.TLS.ClusterDomain = cmp.Or(over.TLS.ClusterDomain, c.TLS.ClusterDomain)
 		maps.Copy(c.TLS.Settings, over.TLS.Settings)
+		replace(&c.TLS.ShareWith, over.TLS.ShareWith)
+		c.TLS.Lock = cmp.Or(over.TLS.Lock, c.TLS.Lock)
 		replace(&c.TLS.Certificates, over.TLS.Certificates)
 	}
 	return c

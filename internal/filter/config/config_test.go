@@ -39,7 +39,7 @@ func leaf(fields string) string { return "tls:\n  certificates:\n  - " + fields 
 
 var refusals = map[string]string{
 	"configmaps: true":                       "line 1: unknown field configmaps; did you mean configMaps?",
-	"tls:\n  issuer: x":                      "line 2: unknown field tls.issuer; the fields here are enabled, issuerRef, clusterDomain, settings, certificates",
+	"tls:\n  issuer: x":                      "line 2: unknown field tls.issuer; the fields here are enabled, issuerRef, clusterDomain, settings, shareWith, lock, certificates",
 	"tls: {metadata: {}}":                    "unknown field tls.metadata",
 	leaf("subject: {organisations: [x]}"):    "line 3: unknown field tls.certificates[0].subject.organisations; did you mean organizations?",
 	"tls: true":                              "tls must be a mapping",

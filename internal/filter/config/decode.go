@@ -44,6 +44,9 @@ func Decode(o *stream.Object) (Config, error) {
 	if bad, found := errors.AsType[*FieldError](Validate(c)); found {
 		return Config{}, d.nearest(bad.Path).Errorf("%s", bad)
 	}
+	if err := checkCreateIsStated(o.Field); err != nil {
+		return Config{}, err
+	}
 	return c, nil
 }
 
@@ -147,10 +150,13 @@ func (d decoder) decodeMapping(f *stream.Field, into reflect.Value) error {
 
 func fieldNamed(parent reflect.Value, key string) (reflect.Value, error) {
 	var names []string
-	for field, value := range parent.Fields() {
+	for _, field := range reflect.VisibleFields(parent.Type()) {
+		if field.Anonymous { // its own fields follow
+			continue
+		}
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if name == key {
-			return value, nil
+			return parent.FieldByIndex(field.Index), nil
 		}
 		names = append(names, name)
 	}

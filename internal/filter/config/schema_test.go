@@ -44,6 +44,8 @@ func TestSchemaIsCurrent(t *testing.T) {
 	schema.Properties.Value("retain").Items.Enum = enum(RetainArgoCD, RetainFlux, RetainHelm, RetainNone)
 	leaf := schema.Properties.Value("tls").Properties.Value("certificates").Items.Properties
 	leaf.Value("usages").Items.Enum = enum(Usages...)
+	leaf.Value("additionalOutputFormats").Items.Properties.Value("type").Enum = enum(OutputFormats...)
+	leaf.Value("keystores").Properties.Value("pkcs12").Properties.Value("profile").Enum = enum(PKCS12Profiles...)
 	key := leaf.Value("privateKey").Properties
 	key.Value("algorithm").Enum = enum(cmapi.ECDSAKeyAlgorithm, cmapi.RSAKeyAlgorithm, cmapi.Ed25519KeyAlgorithm)
 	key.Value("encoding").Enum = enum(cmapi.PKCS1, cmapi.PKCS8)
@@ -68,6 +70,9 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 		"exlude: []",
 		"retain: [argo]",
 		leaf("usages: [serverAuth]"),
+		leaf("keystores: {jks: {create: true, passwordSecretRef: {name: a, key: b}}}"),
+		leaf("keystores: {jks: {password: changeit}}"),
+		leaf("additionalOutputFormats: [{type: PEM}]"),
 	} {
 		var document map[string]any
 		if err := yaml.Unmarshal([]byte(text), &document); err != nil {

@@ -24,6 +24,7 @@ func checkTLS(t TLS) error {
 	return cmp.Or(
 		checkIssuer(t.IssuerRef),
 		ifSet("tls.clusterDomain", t.ClusterDomain, checkName),
+		each("tls.shareWith", t.ShareWith, checkNamespaceGlob),
 		each("tls.certificates", t.Certificates, func(path string, c Certificate) error {
 			name := cmp.Or(c.Name, DefaultLeaf)
 			if seen[name] {
@@ -68,6 +69,7 @@ func checkCertificate(path string, c Certificate) error {
 		each(path+".usages", c.Usages, checkUsage),
 		checkLifetime(path, c),
 		checkKey(path+".privateKey", c.PrivateKey),
+		checkSecretShape(path, c),
 	)
 }
 

@@ -141,6 +141,7 @@ func Compare(before, after *stream.Stream, opts Options) (*Result, error) {
 			r.addHazards(roll, was, now)
 		}
 	}
+	r.addTLSHazards(older, newer)
 	r.Unrolled = findUnrolled(older, newer, rolling)
 	return r, nil
 }

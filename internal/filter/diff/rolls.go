@@ -86,9 +86,9 @@ func whyRestamped(before, after *use, keys []string) Reason {
 	switch {
 	case len(differing) == 0:
 		return ""
-	case slices.Contains(differing, plan.Issuance):
+	case slices.Contains(differing, plan.Issuance) && after.parts[plan.Issuance] != "":
 		return Certificate
-	case len(keys) > 0:
+	case len(keys) > 0, before.parts[plan.Issuance] != "" && len(after.parts) > 0:
 		return Content
 	}
 	return byPresence(len(before.parts), len(after.parts))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"keyturn.dev/keyturn/internal/filter/stream"
+	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
@@ -34,7 +35,7 @@ type producerRule struct {
 
 var (
 	issuerAnnotations = []string{"cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"}
-	stubAnnotations   = []string{"reflector.v1.k8s.emberstack.com/reflects", "replicator.v1.mittwald.de/replicate-from"}
+	stubAnnotations   = []string{"reflector.v1.k8s.emberstack.com/reflects", "replicator.v1.mittwald.de/replicate-from", marks.CAFrom}
 
 	infisicalSecret = producerRule{at: refs.MustPath("spec.managedSecretReference"), name: "secretName", namespace: "secretNamespace"}
 	vaultSecret     = producerRule{at: refs.MustPath("spec.destination"), name: "name"}

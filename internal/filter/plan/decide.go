@@ -73,7 +73,7 @@ func (p *Plan) decide(second *inventory.Inventory) error {
 				d.Readers = append(d.Readers, r.Workload)
 			}
 		}
-		inScope := s.Kind == refs.Secret || *p.Config.ConfigMaps || d.Forced
+		inScope := s.Kind == refs.Secret || *p.Config.ConfigMaps || d.Forced || s.Annotation(marks.CAFrom) != ""
 		if s.Original != nil || !inScope || (!s.InStream() && d.Readers == nil && s.IgnoredBy == nil) {
 			continue
 		}

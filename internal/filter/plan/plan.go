@@ -36,6 +36,8 @@ type Plan struct {
 	// Workloads has those that can roll.
 	Workloads []*Workload
 	Warnings  []string
+	// TLSMode is TLSOn or TLSOff under the Config's tls.lock, else "".
+	TLSMode string
 
 	hashKey   []byte
 	decisions map[*inventory.Secret]*Decision
@@ -54,6 +56,7 @@ func Make(s *stream.Stream, opts Options) (*Plan, error) {
 	if err := p.addChain(objects); err != nil {
 		return nil, err
 	}
+	p.planTLS()
 	var second *inventory.Inventory
 	if opts.Rerender != nil {
 		if second, err = inventory.Gather(opts.Rerender.Objects, s.Function, p.Config); err != nil {

@@ -230,6 +230,8 @@ func whyProduced(f *facts) string {
 	switch {
 	case f.Producers == nil || (f.Object() == nil && !slices.ContainsFunc(f.Reads, isSure)):
 		return ""
+	case f.Annotation(marks.CAFrom) != "":
+		return "keyturn-controller fills it with another namespace's CA, under --share-cas"
 	case refs.Kind(f.Producers[0].Kind) == f.Kind:
 		return "a replicator fills it"
 	}

@@ -45,6 +45,12 @@ func ExplainTable(r *render.Report, coloured bool) string {
 	if len(r.Added) > 0 {
 		p.paragraph("The chain adds " + strings.Join(r.Added, ", ") + ".")
 	}
+	for _, note := range r.TLSNotes {
+		p.paragraph(note + ".")
+	}
+	if r.TLSMode != "" {
+		p.paragraph("Every object is stamped with the TLS mode, which is " + r.TLSMode + ".")
+	}
 	if len(r.Secrets) == 0 {
 		p.paragraph("The stream has no Secret, and no workload reads one.")
 	} else {
