@@ -35,6 +35,7 @@ func pinSecret(p *plan.Plan, s *inventory.Secret) error {
 	var missing *stream.Node
 	if d := p.DecisionFor(s); d != nil && d.Copy != "" {
 		current, missing = d.Copy, withTLSMode(p, copyOf(d, p.Config))
+		keepEndings(s.Object())
 	}
 	for _, earlier := range s.Copies {
 		for _, o := range earlier.Definitions {

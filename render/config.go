@@ -10,6 +10,8 @@ type (
 	Config = config.Config
 	// FieldPath is an entry of Config.Workloads or Config.References.
 	FieldPath = config.FieldPath
+	// Producer is an entry of Config.Producers.
+	Producer = config.Producer
 	// TLS configures the certificate chain and the TLS hash.
 	TLS = config.TLS
 	// IssuerRef names a cert-manager issuer of your own.

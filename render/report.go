@@ -42,6 +42,10 @@ type SecretReport struct {
 	Explanation string `json:"explanation,omitempty"`
 	// Consumers names the workloads that read it.
 	Consumers []string `json:"consumers"`
+	// OtherReaders names the Jobs, hooks and others that cannot roll, and read the original.
+	OtherReaders []string `json:"otherReaders,omitempty"`
+	// Notes are advice, such as on a consumer that fares otherwise than the rest.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // WorkloadReport says what makes a workload roll.
@@ -85,7 +89,7 @@ func newReport(p *plan.Plan) *Report {
 		TLSNotes:  p.Chain.Notes,
 	}
 	for _, d := range p.Decisions {
-		r.Secrets = append(r.Secrets, secretReport(d))
+		r.Secrets = append(r.Secrets, secretReport(p, d))
 	}
 	for _, w := range p.Workloads {
 		if report, matters := workloadReport(p, w); matters {
@@ -98,7 +102,7 @@ func newReport(p *plan.Plan) *Report {
 	return r
 }
 
-func secretReport(d *plan.Decision) SecretReport {
+func secretReport(p *plan.Plan, d *plan.Decision) SecretReport {
 	s := SecretReport{Kind: string(d.Kind), Namespace: d.Namespace, Name: d.Name, Action: "pinned", Copy: d.Copy, Consumers: []string{}}
 	if d.Reason != nil {
 		s.Action, s.Reason, s.Explanation = "left", d.Reason.Name, d.Explanation()
@@ -107,6 +111,11 @@ func secretReport(d *plan.Decision) SecretReport {
 		s.Consumers = append(s.Consumers, w.Title())
 	}
 	slices.Sort(s.Consumers)
+	for _, w := range d.FixedReaders {
+		s.OtherReaders = append(s.OtherReaders, w.Title())
+	}
+	slices.Sort(s.OtherReaders)
+	s.Notes = p.Notes(d)
 	return s
 }
 
@@ -120,7 +129,7 @@ func workloadReport(p *plan.Plan, w *plan.Workload) (report WorkloadReport, matt
 	for _, read := range w.Reads {
 		if d := p.DecisionFor(read.Secret); d != nil {
 			matters = matters || read.Active()
-			if d.Reason != nil && d.Reason.Follows && report.RestartedBy == "" {
+			if d.Reason != nil && d.Reason.Follows && read.Active() && report.RestartedBy == "" {
 				report.RestartedBy = w.Restarter(d.Secret)
 			}
 			if p.NameFor(read) == d.Copy {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"keyturn.dev/keyturn/internal/filter/inventory"
 	"keyturn.dev/keyturn/internal/filter/plan"
 	"keyturn.dev/keyturn/internal/testkit"
 )
@@ -37,6 +38,14 @@ func TestDocsListTheReasons(t *testing.T) {
 		table += fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", r.Name, r.When, mark[r.Follows], mark[r.Warns], mark[r.Forcible])
 	}
 	checkGenerated(t, "pinning.md", "reasons", table)
+}
+
+func TestDocsListTheWriters(t *testing.T) {
+	table := "| writer | its Secrets are known by |\n|---|---|\n"
+	for _, w := range inventory.Writers {
+		table += fmt.Sprintf("| %s | %s |\n", w.Tool, strings.Join(w.Signs(), "<br>"))
+	}
+	checkGenerated(t, "pinning.md", "writers", table)
 }
 
 func TestDocsListTheFlags(t *testing.T) {

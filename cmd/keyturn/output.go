@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"maps"
 	"os"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"keyturn.dev/keyturn/internal/filter/host"
+	"keyturn.dev/keyturn/internal/filter/view"
 )
 
 // output is a command's --output flag, with a way to show a T for each value.
@@ -44,12 +44,9 @@ func (o *output[T]) print(cmd *cobra.Command, value T) error {
 }
 
 func asJSON[T any](value T) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	cobra.CheckErr(encoder.Encode(value)) // reports are strings and lists, which always encode
-	return out.String()
+	text, err := view.JSON(value)
+	cobra.CheckErr(err) // reports are strings and lists, which always encode
+	return text
 }
 
 func wantsColour() bool {

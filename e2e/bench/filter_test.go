@@ -93,6 +93,37 @@ func referencesOfOneWorkload(n int) string {
 	})
 }
 
+// readersOfManyKeys has a Secret with n keys of one value, and a Deployment for each key.
+func readersOfManyKeys(n int, value string) string {
+	return testkit.Secret(0) + repeat(n, func(i int) string { return fmt.Sprintf("  key-%d: %s\n", i, value) }) + repeat(n, func(i int) string {
+		return strings.Replace(testkit.Workload(i, 0), "key: password", fmt.Sprint("key: key-", i), 1)
+	})
+}
+
+// namesakes has the same app, with a Role that may write Secrets, in n namespaces.
+func namesakes(n int, value string) string {
+	const rights = `---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: app
+rules:
+- {apiGroups: [""], resources: [secrets, configmaps], verbs: [patch]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [app-0], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: app
+roleRef: {kind: Role, name: app}
+subjects: [{kind: ServiceAccount, name: default}]
+`
+	app := testkit.Secret(0) + "  other: " + value + "\n" + testkit.Workload(0, 0) + rights
+	return repeat(n, func(i int) string {
+		return strings.ReplaceAll(app, "\nmetadata:\n", fmt.Sprintf("\nmetadata:\n  namespace: team-%d\n", i))
+	})
+}
+
 // kustomization does keyturn's job on apps(n), with a secretGenerator for each.
 func kustomization(b *testing.B, n int) string {
 	dir := b.TempDir()
@@ -126,6 +157,18 @@ func BenchmarkFilter(b *testing.B) {
 				b.ReportMetric(large.peakMB, "peak-MB")
 			})
 		}
+	}
+	for _, shape := range []struct {
+		name  string
+		input func(int, string) string
+	}{{"keys", readersOfManyKeys}, {"namesakes", namesakes}} {
+		b.Run("ten-times/diff-4000-"+shape.name, func(b *testing.B) {
+			diff := func(n int) []string {
+				dir := b.TempDir()
+				return []string{program, "diff", write(b, filepath.Join(dir, "old.yaml"), shape.input(n, "one")), write(b, filepath.Join(dir, "new.yaml"), shape.input(n, "two"))}
+			}
+			b.ReportMetric(race(b, 5, "tenth", diff(400), "whole", diff(4000)).peakMB, "peak-MB")
+		})
 	}
 	b.Run("argo-cd", func(b *testing.B) {
 		race(b, 51, "empty", keyturn(b, ""), "chart", keyturn(b, testkit.Read(b, testkit.Corpus(b, "argoproj-argo-cd.yaml"))))

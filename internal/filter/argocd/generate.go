@@ -52,7 +52,7 @@ func Generate(app App, opts Options) (Result, error) {
 	}
 	manifests, report, err := render.Run(render.Options{
 		Config:   config,
-		Defaults: render.Config{Release: app.release(), Namespace: app.namespace},
+		Defaults: render.Config{Release: app.release(), Namespace: app.namespace, ReleaseRecord: new(false)},
 		HashKey:  opts.HashKey,
 		Strict:   opts.Strict,
 		Rerender: rendered.again,

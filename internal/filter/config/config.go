@@ -47,6 +47,14 @@ type Config struct {
 	Workloads []FieldPath `json:"workloads,omitzero"`
 	// References lists more fields that name a Secret. Use it only for Secrets that the operator never writes.
 	References []FieldPath `json:"references,omitzero"`
+	// Producers lists more kinds that make a controller write a Secret. Such a Secret is followed, not pinned.
+	Producers []Producer `json:"producers,omitzero"`
+	// ProducerAnnotations lists prefixes. A Secret with an annotation that starts with one is followed, not pinned.
+	ProducerAnnotations []string `json:"producerAnnotations,omitzero"`
+	// ProducerLabels lists prefixes. A Secret with a label that starts with one is followed, not pinned.
+	ProducerLabels []string `json:"producerLabels,omitzero"`
+	// ReleaseRecord says that Helm stores the stream, so copies must fit in its release record. Default: true if Helm rendered it.
+	ReleaseRecord *bool `json:"releaseRecord,omitzero"`
 	// TLS configures the certificate chain and the TLS hash.
 	TLS TLS `json:"tls,omitzero"`
 }
@@ -59,6 +67,22 @@ type FieldPath struct {
 	Kind string `json:"kind"`
 	// Path is field names joined by dots, with [] after a list: spec.groups[].template.
 	Path string `json:"path"`
+}
+
+// Producer is a kind whose objects make a controller write a Secret.
+type Producer struct {
+	// Group is the API group. Default: any.
+	Group string `json:"group,omitzero"`
+	// Kind is the object's kind.
+	Kind string `json:"kind"`
+	// Path leads to the Secret's name, as in spec.targets[].name or metadata.name.
+	Path string `json:"path"`
+	// NamespaceField is a field beside the name that holds the Secret's namespace. Default: the object's own namespace.
+	NamespaceField string `json:"namespaceField,omitzero"`
+	// ClusterWide says that the Secret is written in every namespace.
+	ClusterWide bool `json:"clusterWide,omitzero"`
+	// ConfigMap says that it writes a ConfigMap, not a Secret.
+	ConfigMap bool `json:"configMap,omitzero"`
 }
 
 // TLS configures the certificate chain and the TLS hash.
@@ -136,7 +160,7 @@ const (
 	SuffixCACert     = "ca-cert"
 )
 
-// Defaults is the lowest layer. Over it, only TLS.Enabled, TLS.Lock and TLS.IssuerRef can be nil.
+// Defaults is the lowest layer. Over it, only ReleaseRecord, TLS.Enabled, TLS.Lock and TLS.IssuerRef can be nil.
 func Defaults() Config {
 	return Config{
 		ConfigMaps: new(false),
@@ -159,6 +183,10 @@ func Layer(layers ...Config) Config {
 		replace(&c.CopyLabels, over.CopyLabels)
 		replace(&c.Workloads, over.Workloads)
 		replace(&c.References, over.References)
+		replace(&c.Producers, over.Producers)
+		replace(&c.ProducerAnnotations, over.ProducerAnnotations)
+		replace(&c.ProducerLabels, over.ProducerLabels)
+		c.ReleaseRecord = cmp.Or(over.ReleaseRecord, c.ReleaseRecord)
 		c.TLS.Enabled = cmp.Or(over.TLS.Enabled, c.TLS.Enabled)
 		c.TLS.IssuerRef = cmp.Or(over.TLS.IssuerRef, c.TLS.IssuerRef)
 		c.TLS.ClusterDomain = cmp.Or(over.TLS.ClusterDomain, c.TLS.ClusterDomain)

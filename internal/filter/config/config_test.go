@@ -59,6 +59,13 @@ var refusals = map[string]string{
 	"workloads:\n- path: a":                  "line 2: workloads[0].kind: is missing",
 	"workloads: [{kind: A, group: a.io/v1}]": `workloads[0].group: "a.io/v1" has a version`,
 	"references: [{kind: A, path: 'a[0]'}]":  `references[0].path: "a[0]" is not a path`,
+	"producers: [{kind: A}]":                 `producers[0].path: "" is not a path`,
+	"producerLabels: ['a.io/*']":             `producerLabels[0]: "a.io/*" is not the start of a key`,
+	"producerAnnotations: ['']":              `producerAnnotations[0]: "" is not the start of a key`,
+
+	"producers: [{kind: A, path: a, namespaceField: spec.namespace}]":       `namespaceField: "spec.namespace" is not a field's name`,
+	"producers: [{kind: A, path: a, namespaceField: b, clusterWide: true}]": "namespaceField: cannot stand beside clusterWide",
+	"producers: [{kind: A, path: 'a[]', namespaceField: b}]":                "namespaceField: there is no field beside a name in a list",
 
 	"tls: {certificates: []}":                         "tls.certificates: is empty",
 	"tls: {certificates: [{}, {name: tls}]}":          `tls.certificates[1].name: two leaves are named "tls"`,

@@ -37,6 +37,9 @@ func Validate(c Config) error {
 		each("copyLabels", c.CopyLabels, checkLabelKey),
 		each("workloads", c.Workloads, checkFieldPath),
 		each("references", c.References, checkFieldPath),
+		each("producers", c.Producers, checkProducer),
+		each("producerAnnotations", c.ProducerAnnotations, checkKeyPrefix),
+		each("producerLabels", c.ProducerLabels, checkKeyPrefix),
 		checkTLS(c.TLS),
 	)
 }
@@ -114,6 +117,31 @@ func checkFieldPath(path string, f FieldPath) error {
 	}
 	if _, err := refs.ParsePath(f.Path); err != nil {
 		return invalid(path+".path", "%v", err)
+	}
+	return nil
+}
+
+func checkProducer(path string, p Producer) error {
+	if err := checkFieldPath(path, FieldPath{p.Group, p.Kind, p.Path}); err != nil {
+		return err
+	}
+	switch {
+	case p.NamespaceField == "":
+		return nil
+	case p.ClusterWide:
+		return invalid(path+".namespaceField", "cannot stand beside clusterWide; drop one or the other")
+	case strings.HasSuffix(p.Path, "[]"):
+		return invalid(path+".namespaceField", "there is no field beside a name in a list of names; drop it")
+	case strings.ContainsAny(p.NamespaceField, ".[]* "):
+		return invalid(path+".namespaceField", "%q is not a field's name; give only the field beside the Secret's name, such as namespace", p.NamespaceField)
+	}
+	return nil
+}
+
+func checkKeyPrefix(path, prefix string) error {
+	// Any start of a key is a key once it ends in a letter.
+	if prefix == "" || len(validation.IsQualifiedName(prefix+"a")) > 0 {
+		return invalid(path, "%q is not the start of a key; write it with no * and no value, as in example.com/ or example.com/fill", prefix)
 	}
 	return nil
 }

@@ -83,9 +83,14 @@ type Unrolled struct {
 	// Reason is why it is left alone, or "ignored" if it is pinned for other
 	// readers, or "not-refiltered" if it was changed after the filter ran.
 	Reason string `json:"reason"`
-	// Workloads keep the old value. Followers are rolled by the cluster side, if it runs.
+	// Producer is the object whose change a controller will carry into the Secret.
+	// Keys is then empty unless the object lists them, as a SealedSecret does.
+	Producer string `json:"producer,omitempty"`
+	// Workloads keep the old value. Followers are rolled by the cluster side, if it
+	// runs, and Restarted by another controller.
 	Workloads []string `json:"workloads"`
 	Followers []string `json:"followers"`
+	Restarted []string `json:"restarted,omitempty"`
 }
 
 // Hazard is something to know about a workload before applying.
@@ -129,20 +134,21 @@ func Compare(before, after *stream.Stream, opts Options) (*Result, error) {
 			r.Warnings = append(r.Warnings, name+" has no objects, so nothing can roll; check the command that made it")
 		}
 	}
+	known := differences{}
 	rolling := map[*inventory.Workload]bool{}
 	for _, key := range slices.SortedFunc(maps.Keys(newer.workloads), compareKeys) {
 		was, now := older.workloads[key], newer.workloads[key]
 		if was == nil {
 			continue
 		}
-		if roll, rolls := compareWorkloads(was, now); rolls {
+		if roll, rolls := compareWorkloads(was, now, known); rolls {
 			rolling[now.Workload.Workload] = true
 			r.Rolls = append(r.Rolls, roll)
 			r.addHazards(roll, was, now)
 		}
 	}
 	r.addTLSHazards(older, newer)
-	r.Unrolled = findUnrolled(older, newer, rolling)
+	r.Unrolled = findUnrolled(older, newer, rolling, known)
 	return r, nil
 }
 
@@ -174,18 +180,5 @@ func changed(a, b map[string]string) []string {
 		}
 	}
 	slices.Sort(keys)
-	return keys
-}
-
-// changedKeys returns the keys in which two Secrets differ, fit to show. It
-// returns none unless both are in their streams.
-func changedKeys(a, b *inventory.Secret) []string {
-	if a == nil || !a.InStream() || !b.InStream() {
-		return []string{}
-	}
-	keys := changed(a.Content().Data, b.Content().Data)
-	for i, key := range keys {
-		keys[i] = a.Content().ShowKey(b.Content().ShowKey(key))
-	}
 	return keys
 }

@@ -11,7 +11,7 @@ import (
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
-func compareWorkloads(was, now *workload) (roll Roll, rolls bool) {
+func compareWorkloads(was, now *workload, known differences) (roll Roll, rolls bool) {
 	roll = Roll{Named: now.named, Causes: []Cause{}, Fields: changed(was.fields, now.fields)}
 	names := slices.SortedFunc(maps.Keys(now.uses), func(a, b marks.Name) int { return strings.Compare(a.String(), b.String()) })
 	names = slices.DeleteFunc(names, func(name marks.Name) bool { return was.uses[name] == nil })
@@ -24,8 +24,8 @@ func compareWorkloads(was, now *workload) (roll Roll, rolls bool) {
 	explained = explained || was.hashedCount() != now.hashedCount()
 	for _, name := range names {
 		before, after := was.uses[name], now.uses[name]
-		keys := changedKeys(before.secret, after.secret)
-		reason := whyRenamed(before, after, keys)
+		c := known.between(before.secret, after.secret)
+		keys, reason := c.shown, whyRenamed(before, after, c)
 		if len(restamped) > 0 && (reason == "" || reason == Adoption) {
 			reason = cmp.Or(whyRestamped(before, after, keys), reason)
 			if reason == "" && len(after.parts) > 0 && (!explained || len(was.hashes) == 0) {
@@ -56,7 +56,7 @@ func (w *workload) hashedCount() int {
 }
 
 // whyRenamed says why the references to a Secret hold another name, or returns "".
-func whyRenamed(before, after *use, keys []string) Reason {
+func whyRenamed(before, after *use, c difference) Reason {
 	// Adding a reference shows in the fields, so only the names count then.
 	sameReads := len(before.reads) == len(after.reads)
 	if slices.Equal(slices.Compact(slices.Clone(before.copies)), slices.Compact(slices.Clone(after.copies))) &&
@@ -64,13 +64,11 @@ func whyRenamed(before, after *use, keys []string) Reason {
 		return ""
 	}
 	bothPinned := before.copies != nil && after.copies != nil
-	isRead := func(key string) bool {
-		return slices.ContainsFunc(after.reads, func(r *inventory.Read) bool { return r.Kubelet || r.Reads(key) })
-	}
+	isCredential := slices.ContainsFunc(after.reads, func(r *inventory.Read) bool { return r.Kubelet })
 	switch {
-	case slices.ContainsFunc(keys, isRead):
+	case c.reaches(after.reading) || (isCredential && len(c.keys) > 0):
 		return Content
-	case bothPinned && len(keys) > 0:
+	case bothPinned && len(c.keys) > 0:
 		return UnreadKeys
 	case bothPinned && before.secret.Content().Type != after.secret.Content().Type:
 		return Type

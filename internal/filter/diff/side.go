@@ -8,6 +8,7 @@ import (
 	"keyturn.dev/keyturn/internal/filter/inventory"
 	"keyturn.dev/keyturn/internal/filter/plan"
 	"keyturn.dev/keyturn/internal/filter/stream"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -38,7 +39,8 @@ type workload struct {
 
 // use is how a workload reads one Secret.
 type use struct {
-	reads []*inventory.Read
+	reads   []*inventory.Read
+	reading copies.Reading
 	// secret has the content that the pods get.
 	secret *inventory.Secret
 	// copies has the copy's name for each read that is pinned.
@@ -107,6 +109,7 @@ func (s *side) describe(planned *plan.Workload) *workload {
 			w.uses[r.Secret.Source()] = u
 		}
 		u.reads = append(u.reads, r)
+		u.reading.Add(r.Use)
 		if name := s.copyFor(r); name != "" {
 			u.copies = append(u.copies, name)
 			if s.asIs { // an overlay may have changed the source since

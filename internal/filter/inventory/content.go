@@ -2,8 +2,9 @@ package inventory
 
 import (
 	"cmp"
+	"encoding/asn1"
 	"encoding/base64"
-	"regexp"
+	"encoding/pem"
 	"slices"
 	"strings"
 
@@ -27,6 +28,8 @@ type Content struct {
 	Encrypted bool
 	// Unresolved means that a value holds a placeholder which a later step fills.
 	Unresolved bool
+	// Webhook is that step, if it is an admission webhook.
+	Webhook *Webhook
 
 	// strays are keys that may be the rest of a value, as in {password: abc,def}.
 	strays []string
@@ -68,6 +71,30 @@ func (c *Content) Has(key string) bool {
 	return isText || isBinary
 }
 
+// HasDummyCertificate reports whether there is a tls.crt that is no certificate,
+// in PEM or in DER.
+func (c *Content) HasDummyCertificate() bool {
+	text, found := c.Data[refs.TLSCert]
+	if !found {
+		return false
+	}
+	// The outline is enough, and unlike a full parse it takes any algorithm.
+	isCertificate := func(der []byte) bool {
+		var outline struct {
+			Body, Algorithm asn1.RawValue
+			Signature       asn1.BitString
+		}
+		_, err := asn1.Unmarshal(der, &outline)
+		return err == nil
+	}
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if isCertificate(block.Bytes) {
+			return false
+		}
+	}
+	return !isCertificate([]byte(text))
+}
+
 func (c *Content) read(o *stream.Object, fromKustomize bool) {
 	if c.Kind == refs.Secret {
 		c.Type = cmp.Or(o.Get("type").Text(), "Opaque")
@@ -91,7 +118,10 @@ func (c *Content) read(o *stream.Object, fromKustomize bool) {
 			written, decoded := c.decode(sec, value)
 			c.Data[sec.keyPrefix+key] = decoded
 			c.Encrypted = c.Encrypted || strings.HasPrefix(written, "ENC[AES256_GCM,")
-			c.Unresolved = c.Unresolved || hasVariable(written) || hasVaultPlaceholder(decoded, hasVaultPath)
+			if c.Webhook == nil {
+				c.Webhook = webhookFor(o, key, decoded)
+			}
+			c.Unresolved = c.Unresolved || c.Webhook != nil || hasVariable(written) || hasVaultPlaceholder(decoded, hasVaultPath)
 		}
 	}
 	for _, value := range c.Data {
@@ -134,23 +164,6 @@ func (c *Content) ShowKey(key string) string {
 		return "(a malformed key)"
 	}
 	return key
-}
-
-var (
-	variable        = regexp.MustCompile(`\$\{#?[A-Za-z_][^}]*\}`)
-	vaultInlinePath = regexp.MustCompile(`<path:[^#>]+#[^>]+>`)
-	vaultKey        = regexp.MustCompile(`<[^<>\n]+>`)
-)
-
-// hasVariable finds what Flux's substitution, or envsubst, replaces.
-func hasVariable(text string) bool {
-	return strings.Contains(text, "${") && variable.MatchString(text)
-}
-
-// hasVaultPlaceholder finds what argocd-vault-plugin replaces: <path:a#b> always,
-// and any <key> if the object names a path.
-func hasVaultPlaceholder(text string, hasPath bool) bool {
-	return strings.Contains(text, "<") && (vaultInlinePath.MatchString(text) || (hasPath && vaultKey.MatchString(text)))
 }
 
 // IsLiveOwned reports whether Flux is told to let the value in the cluster win.

@@ -7,7 +7,6 @@ package inventory
 
 import (
 	"cmp"
-	"slices"
 
 	"keyturn.dev/keyturn/internal/filter/config"
 	"keyturn.dev/keyturn/internal/filter/stream"
@@ -34,7 +33,9 @@ type Secret struct {
 	Reads []*Read
 	// IgnoredBy lists the workloads that read it and say that they reload it themselves.
 	IgnoredBy []*Workload
-	Producers []*Producer
+	// FixedReaders lists the Jobs, hooks and others that read it and cannot roll.
+	FixedReaders []*Workload
+	Producers    []*Producer
 	// Unsure means that it matches a producer by name, but only one
 	// of the two has a known namespace.
 	Unsure bool
@@ -114,10 +115,11 @@ func Gather(objects []*stream.Object, function bool, c config.Config) (*Inventor
 	}
 	inv.gatherDefinitions()
 	inv.linkCopies()
-	inv.gatherProducers()
+	waiting := inv.gatherProducers()
 	if err := inv.gatherWorkloads(); err != nil {
 		return nil, err
 	}
+	inv.settle(waiting)
 	return inv, nil
 }
 
@@ -128,10 +130,6 @@ func (inv *Inventory) NamespaceOf(o *stream.Object) string {
 
 // MaybeSame reports whether two namespaces are equal, or one is not known.
 func MaybeSame(a, b string) bool { return a == b || a == "" || b == "" }
-
-func anyMaybeSame(namespaces []string, namespace string) bool {
-	return slices.ContainsFunc(namespaces, func(other string) bool { return MaybeSame(other, namespace) })
-}
 
 // isSealed reports whether SOPS has encrypted the object. Any edit would then
 // break its checksum.

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,21 +31,31 @@ func (inv *Inventory) WillBeHashed(s *Secret) bool {
 
 // WasNamed reports whether kustomize has renamed the object from name.
 func (inv *Inventory) WasNamed(o *stream.Object, name string) bool {
-	return slices.Contains(inv.renamed[formerName{o.Kind, name}], o)
+	return inv.Function && slices.Contains(listIn(o, previousNames), name)
 }
 
 type formerName struct{ kind, name string }
 
 // renames finds objects by a name that they once had. It is nil outside kustomize.
-type renames map[formerName][]*stream.Object
+type renames map[formerName]*namesakes
+
+// namesakes are the objects that once had one name.
+type namesakes struct {
+	byNamespace map[string][]*stream.Object
+	// names has the names that they have now.
+	names map[string]bool
+}
 
 func findRenames(objects []*stream.Object) renames {
 	found := renames{}
 	for _, o := range objects {
-		for _, name := range listIn(o, previousNames) {
-			if key := (formerName{o.Kind, name}); !slices.Contains(found[key], o) {
-				found[key] = append(found[key], o)
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(listIn(o, previousNames)))) {
+			key, namespace := formerName{o.Kind, name}, cmp.Or(o.Namespace, "default")
+			if found[key] == nil {
+				found[key] = &namesakes{map[string][]*stream.Object{}, map[string]bool{}}
 			}
+			found[key].byNamespace[namespace] = append(found[key].byNamespace[namespace], o)
+			found[key].names[o.Name] = true
 		}
 	}
 	return found
@@ -54,12 +65,11 @@ func findRenames(objects []*stream.Object) renames {
 // objects once had the name, it picks the one that went through the same overlays
 // as the referrer, first loosely and then strictly.
 func (r renames) current(kind, name string, referrer *stream.Object) string {
-	var candidates []*stream.Object
-	for _, o := range r[formerName{kind, name}] {
-		if cmp.Or(o.Namespace, "default") == cmp.Or(referrer.Namespace, "default") {
-			candidates = append(candidates, o)
-		}
+	former := r[formerName{kind, name}]
+	if former == nil {
+		return name
 	}
+	candidates := slices.Clone(former.byNamespace[cmp.Or(referrer.Namespace, "default")])
 	for _, loosely := range []bool{true, false} {
 		if len(candidates) > 1 {
 			candidates = slices.DeleteFunc(candidates, func(o *stream.Object) bool {
@@ -76,8 +86,8 @@ func (r renames) current(kind, name string, referrer *stream.Object) string {
 // possible returns every name that a reference may end up holding.
 func (r renames) possible(kind, name string) []string {
 	names := []string{name}
-	for _, o := range r[formerName{kind, name}] {
-		names = append(names, o.Name)
+	if former := r[formerName{kind, name}]; former != nil {
+		names = slices.AppendSeq(names, maps.Keys(former.names))
 	}
 	return names
 }

@@ -2,8 +2,13 @@ package inventory
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
+	"strings"
+	"sync"
 
+	"keyturn.dev/keyturn/internal/filter/config"
 	"keyturn.dev/keyturn/internal/filter/stream"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -13,6 +18,12 @@ import (
 type Producer struct {
 	*stream.Object
 	Secret *Secret
+	// Tool is the writer's name, or "" if only the Config knows of it.
+	Tool string
+	// Mark is set if the object is the Secret itself, as in "annotation example.com/fill".
+	Mark string
+
+	rule *objectRule
 }
 
 // IsCertificate reports whether an object is a cert-manager Certificate.
@@ -20,66 +31,203 @@ func IsCertificate(o *stream.Object) bool {
 	return o.Group == "cert-manager.io" && o.Kind == "Certificate"
 }
 
-// producerRule is a row of the table of producers.
-type producerRule struct {
-	// at leads to the values that hold name, and perhaps namespace.
-	at              refs.Path
-	name, namespace string
-	// orOwnName falls back to the producer's own name.
-	orOwnName bool
-	// needs lists annotations, one of which the producer must have.
-	needs []string
-	// makes is what it writes. Default: a Secret.
-	makes refs.Kind
+// Inputs returns what the producer makes the Secret from, for comparing two
+// renders: by key as far as it lists keys, and by path for the rest.
+func (p *Producer) Inputs() (byKey, byPath map[string]string) {
+	byKey, byPath = map[string]string{}, map[string]string{}
+	if p.rule == nil {
+		return byKey, byPath
+	}
+	if p.rule.keys != "" {
+		for key, value := range at(p.Field, p.rule.keys).Entries() {
+			byKey[key] = value.Text()
+		}
+	}
+	for _, path := range p.rule.content {
+		maps.Copy(byPath, at(p.Field, path).Leaves())
+	}
+	return byKey, byPath
 }
 
-var (
-	issuerAnnotations = []string{"cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"}
-	stubAnnotations   = []string{"reflector.v1.k8s.emberstack.com/reflects", "replicator.v1.mittwald.de/replicate-from", marks.CAFrom}
-
-	infisicalSecret = producerRule{at: refs.MustPath("spec.managedSecretReference"), name: "secretName", namespace: "secretNamespace"}
-	vaultSecret     = producerRule{at: refs.MustPath("spec.destination"), name: "name"}
-)
-
-// producerRules goes by kind alone: taking a look-alike from another API group
-// for a producer only leaves a Secret alone.
-var producerRules = map[string][]producerRule{
-	"Certificate":    {{at: refs.MustPath("spec"), name: "secretName"}},
-	"Ingress":        {{at: refs.MustPath("spec.tls[]"), name: "secretName", needs: issuerAnnotations}},
-	"Gateway":        {{at: refs.MustPath("spec.listeners[].tls.certificateRefs[]"), name: "name", namespace: "namespace", needs: issuerAnnotations}},
-	"ExternalSecret": {{at: refs.MustPath("spec.target"), name: "name", orOwnName: true}},
-	"SealedSecret":   {{at: refs.MustPath("metadata"), name: "name"}},
-	"InfisicalSecret": {
-		infisicalSecret,
-		{at: refs.MustPath("spec.managedKubeSecretReferences[]"), name: "secretName", namespace: "secretNamespace"},
-		{at: refs.MustPath("spec.managedKubeConfigMapReferences[]"), name: "configMapName", namespace: "configMapNamespace", makes: refs.ConfigMap},
-	},
-	"InfisicalDynamicSecret": {infisicalSecret},
-	"VaultStaticSecret":      {vaultSecret},
-	"VaultDynamicSecret":     {vaultSecret},
-	"VaultPKISecret":         {vaultSecret},
-	"SopsSecret":             {{at: refs.MustPath("spec.secretTemplates[]"), name: "name"}},
-	"SecretProviderClass":    {{at: refs.MustPath("spec.secretObjects[]"), name: "secretName"}},
-	"Service": {
-		{at: refs.MustPath("metadata.annotations"), name: "service.beta.openshift.io/serving-cert-secret-name"},
-		{at: refs.MustPath("metadata.annotations"), name: "service.alpha.openshift.io/serving-cert-secret-name"},
-	},
-	"Secret":    {{at: refs.MustPath("metadata"), name: "name", needs: stubAnnotations}},
-	"ConfigMap": {{at: refs.MustPath("metadata"), name: "name", needs: stubAnnotations, makes: refs.ConfigMap}},
+// liveAnnotation returns an annotation that the stream gives the Secret, itself
+// or through a producer.
+func (s *Secret) liveAnnotation(key string) string {
+	value := s.Annotation(key)
+	for _, p := range s.Producers {
+		if p.rule != nil && p.rule.annotations != "" {
+			value = cmp.Or(at(p.Field, p.rule.annotations).Get(key).Text(), value)
+		}
+	}
+	return value
 }
 
-func (inv *Inventory) gatherProducers() {
+type toolRule[Rule any] struct {
+	tool string
+	rule Rule
+}
+
+type markKey struct {
+	in  place
+	key string
+}
+
+// writerIndex finds the rules of Writers by what an object shows.
+type writerIndex struct {
+	byKind map[string][]toolRule[*objectRule]
+	byMark map[markKey]toolRule[markRule]
+}
+
+var indexOfWriters = sync.OnceValue(func() writerIndex {
+	index := writerIndex{map[string][]toolRule[*objectRule]{}, map[markKey]toolRule[markRule]{}}
+	for _, w := range Writers {
+		for i := range w.objects {
+			for kind := range strings.FieldsSeq(w.objects[i].kinds) {
+				index.byKind[kind] = append(index.byKind[kind], toolRule[*objectRule]{w.Tool, &w.objects[i]})
+			}
+		}
+		for _, r := range w.marks {
+			index.byMark[markKey{r.in, r.key}] = toolRule[markRule]{w.Tool, r}
+		}
+	}
+	return index
+})
+
+func rulesOf(producers []config.Producer) map[string][]toolRule[*objectRule] {
+	rules := map[string][]toolRule[*objectRule]{}
+	for _, p := range producers { // the Config was validated
+		rule := &objectRule{group: p.Group, kinds: p.Kind, name: p.Path, namespace: p.NamespaceField, content: inSpec}
+		if p.ConfigMap {
+			rule.makes = refs.ConfigMap
+		}
+		if p.ClusterWide {
+			rule.reach = everywhere
+		}
+		rules[p.Kind] = append(rules[p.Kind], toolRule[*objectRule]{rule: rule})
+	}
+	return rules
+}
+
+// claim is a producer that has yet to be tied to its Secrets.
+type claim struct {
+	Producer
+	id ID
+	// reaches is set if it writes the name in many namespaces.
+	reaches func(namespace string) bool
+}
+
+// gatherProducers ties producers to their Secrets, and returns the claims that
+// have to wait until the workloads' references are known.
+func (inv *Inventory) gatherProducers() (waiting []claim) {
+	index, own := indexOfWriters(), rulesOf(inv.config.Producers)
 	for _, o := range inv.Objects {
-		for _, rule := range producerRules[o.Kind] {
-			for _, id := range inv.products(o, rule) {
-				s := inv.known(id)
-				p := &Producer{o, s}
-				if len(s.Producers) == 0 || s.Producers[len(s.Producers)-1].Object != o {
-					s.Producers = append(s.Producers, p)
-					inv.Producers = append(inv.Producers, p)
+		rules := [][]toolRule[*objectRule]{index.byKind[o.Kind], own[o.Kind], nil}
+		if strings.Contains(o.Group, ".") && o.Group != rbacGroup {
+			rules[2] = index.byKind[anyKind]
+		}
+		for _, list := range rules {
+			for _, r := range list {
+				for _, t := range r.rule.targets(o) {
+					if c := inv.claimOf(o, r, t); inv.canWait(c) {
+						waiting = append(waiting, c)
+					} else {
+						inv.addProducer(inv.known(c.id), c.Producer)
+					}
 				}
 			}
 		}
+	}
+	for _, s := range inv.Secrets {
+		if o := s.Object(); o != nil && s.CopyOf() == "" {
+			if tool, mark := inv.markOn(s); mark != "" {
+				inv.addProducer(s, Producer{Object: o, Tool: tool, Mark: mark})
+			}
+		}
+	}
+	inv.doubtNamesakes()
+	return waiting
+}
+
+func (inv *Inventory) claimOf(o *stream.Object, r toolRule[*objectRule], t target) claim {
+	c := claim{Producer: Producer{Object: o, Tool: r.tool, rule: r.rule}, id: inv.idOf(t.kind, t.name, o)}
+	c.id.Namespace = cmp.Or(textAt(t.holder, r.rule.namespace), c.id.Namespace)
+	if r.rule.reach != nil {
+		c.reaches = r.rule.reach(o, t.holder)
+	}
+	return c
+}
+
+// canWait reports whether a claim is better settled after the references. One on a
+// Secret that the stream does not define changes nothing for its readers, who
+// follow it either way, so it need not put their namespace in doubt. The kinds
+// that are matched in any group do, as --strict pipelines rely on their warning.
+func (inv *Inventory) canWait(c claim) bool {
+	isOptional := c.rule.group != "" || c.rule.kinds == anyKind
+	return c.reaches != nil || (isOptional && !slices.ContainsFunc(inv.Matches(c.id), (*Secret).InStream))
+}
+
+// settle ties the waiting claims to their Secrets. Of those that reach many
+// namespaces, the first is enough for each Secret.
+func (inv *Inventory) settle(waiting []claim) {
+	wide := map[marks.Name][]claim{}
+	for _, c := range waiting {
+		if c.reaches == nil {
+			inv.addProducer(inv.known(c.id), c.Producer)
+		} else {
+			wide[c.id.Local()] = append(wide[c.id.Local()], c)
+		}
+	}
+	if len(wide) == 0 {
+		return
+	}
+	for _, s := range inv.Secrets {
+		for _, c := range wide[s.Local()] {
+			// A replicator's source is not its own target.
+			isSource := c.Kind == string(s.Kind) && (c.id == s.ID || !s.InStream() && MaybeSame(c.id.Namespace, s.Namespace))
+			if !isSource && (s.Namespace == "" || c.reaches(s.Namespace)) {
+				inv.addProducer(inv.known(s.ID), c.Producer)
+				break
+			}
+		}
+	}
+}
+
+func (inv *Inventory) addProducer(s *Secret, p Producer) {
+	if len(s.Producers) == 0 || s.Producers[len(s.Producers)-1].Object != p.Object {
+		p.Secret = s
+		s.Producers = append(s.Producers, &p)
+		inv.Producers = append(inv.Producers, &p)
+	}
+}
+
+// markOn returns the first mark on a Secret that says that something else writes it.
+func (inv *Inventory) markOn(s *Secret) (tool, mark string) {
+	o, known := s.Object(), indexOfWriters().byMark
+	for _, list := range []struct {
+		in       place
+		entries  iter.Seq2[string, string]
+		prefixes []string
+	}{
+		{annotation, o.Annotations(), inv.config.ProducerAnnotations},
+		{label, o.Labels(), inv.config.ProducerLabels},
+		{dataKey, o.DataEntries(), nil},
+	} {
+		for key, value := range list.entries {
+			if r, found := known[markKey{list.in, key}]; found && r.rule.accepts(s.Kind, value) {
+				return r.tool, string(list.in) + " " + key
+			}
+			hasPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+			if slices.ContainsFunc(list.prefixes, hasPrefix) && !hasPrefix(config.Group+"/") {
+				return "", string(list.in) + " " + key
+			}
+		}
+	}
+	return "", ""
+}
+
+// doubtNamesakes marks the Secrets that match a producer only by name.
+func (inv *Inventory) doubtNamesakes() {
+	if len(inv.Producers) == 0 {
+		return
 	}
 	for name, namesakes := range inv.byName {
 		homeless := inv.byID[ID{Kind: name.Kind, Name: name.Name}]
@@ -90,26 +238,4 @@ func (inv *Inventory) gatherProducers() {
 			}
 		}
 	}
-}
-
-func (inv *Inventory) products(o *stream.Object, rule producerRule) []ID {
-	isOn := func(key string) bool { return o.Annotation(key) != "" && o.Annotation(key) != "false" }
-	if rule.needs != nil && !slices.ContainsFunc(rule.needs, isOn) {
-		return nil
-	}
-	kind := cmp.Or(rule.makes, refs.Secret)
-	var ids []ID
-	for _, holder := range refs.Select(o.Field, rule.at) {
-		if name := holder.Get(rule.name).Text(); name != "" {
-			id := inv.idOf(kind, name, o)
-			if rule.namespace != "" {
-				id.Namespace = cmp.Or(holder.Get(rule.namespace).Text(), id.Namespace)
-			}
-			ids = append(ids, id)
-		}
-	}
-	if ids == nil && rule.orOwnName {
-		ids = append(ids, inv.idOf(kind, o.Name, o))
-	}
-	return ids
 }

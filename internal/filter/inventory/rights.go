@@ -21,18 +21,40 @@ const (
 // rights is what the stream's roles and ServiceAccounts say about Secrets.
 type rights struct {
 	// byName has the roles that may write an object, by its resourceName.
-	byName map[marks.Name][]grant
-	// anyConfigMap has the roles that may write every ConfigMap, by the name of
-	// a ServiceAccount that is bound to them.
-	anyConfigMap map[string][]grant
-	// restricting has the namespaces of the ServiceAccounts that enforce their
-	// list of mountable Secrets, by name.
-	restricting map[string][]string
+	byName scoped[marks.Name]
+	// byAccount has the roles that may write every object of a kind, by the name
+	// of a ServiceAccount that is bound to them.
+	byAccount scoped[marks.Name]
+	// restricting has the ServiceAccounts that enforce their list of mountable Secrets.
+	restricting scoped[string]
 }
 
-// grant is a role's right in a namespace, which is "" for all or an unknown one.
-type grant struct {
-	role, namespace, accountNamespace string
+// scoped holds a name, such as a role's title, for each key in each namespace.
+// The namespace "" stands for all, or for one that is not known.
+type scoped[Key comparable] map[scope[Key]]string
+
+type scope[Key comparable] struct {
+	key       Key
+	namespace string
+}
+
+// someNamespace is where a scoped keeps its first entry for a key. No namespace has this name.
+const someNamespace = "*"
+
+func (s scoped[Key]) add(key Key, namespace, name string) {
+	for _, at := range []scope[Key]{{key, namespace}, {key, someNamespace}} {
+		if s[at] == "" {
+			s[at] = name
+		}
+	}
+}
+
+// find returns a name that may count in the namespace, or "".
+func (s scoped[Key]) find(key Key, namespace string) string {
+	if len(s) == 0 {
+		return ""
+	}
+	return cmp.Or(s[scope[Key]{key, cmp.Or(namespace, someNamespace)}], s[scope[Key]{key, ""}])
 }
 
 // Restricter returns the name of a reader's ServiceAccount that admits only the
@@ -43,30 +65,32 @@ func (inv *Inventory) Restricter(s *Secret) string {
 		return ""
 	}
 	for _, r := range s.Reads {
-		if account := inv.accountOf(r); anyMaybeSame(restricting[account], s.Namespace) {
+		if account := restricting.find(inv.accountOf(r), s.Namespace); account != "" {
 			return account
 		}
 	}
 	return ""
 }
 
-// Writer returns the title of a role that lets something in the cluster write
-// the Secret, or "".
-func (inv *Inventory) Writer(s *Secret) string {
-	r := inv.findRights()
-	grants := r.byName[s.Local()]
-	if s.Kind == refs.ConfigMap && len(r.anyConfigMap) > 0 {
-		grants = slices.Concat(grants, r.anyConfigMap[anyAccount])
-		for _, read := range s.Reads {
-			grants = append(grants, r.anyConfigMap[inv.accountOf(read)]...)
+// RoleNaming returns the title of a role that may write the Secret by its name, or "".
+func (inv *Inventory) RoleNaming(s *Secret) string {
+	return inv.findRights().byName.find(s.Local(), s.Namespace)
+}
+
+// RewritingReader returns a reader whose ServiceAccount may write any object of
+// the Secret's kind, and the title of the role that lets it; or nil.
+func (inv *Inventory) RewritingReader(s *Secret) (reader *Workload, role string) {
+	granted := inv.findRights().byAccount
+	if len(granted) == 0 {
+		return nil, ""
+	}
+	toAll := granted.find(marks.Name{Kind: s.Kind, Name: anyAccount}, s.Namespace)
+	for _, r := range s.Reads {
+		if role := cmp.Or(toAll, granted.find(marks.Name{Kind: s.Kind, Name: inv.accountOf(r)}, s.Namespace)); role != "" {
+			return r.Workload, role
 		}
 	}
-	for _, g := range grants {
-		if MaybeSame(g.namespace, s.Namespace) && MaybeSame(g.accountNamespace, s.Namespace) {
-			return g.role
-		}
-	}
-	return ""
+	return nil, ""
 }
 
 func (inv *Inventory) accountOf(r *Read) string {
@@ -82,15 +106,20 @@ func (inv *Inventory) findRights() *rights {
 	if inv.rights != nil {
 		return inv.rights
 	}
-	inv.rights = &rights{byName: map[marks.Name][]grant{}, anyConfigMap: map[string][]grant{}, restricting: map[string][]string{}}
-	// The namespaces of the roles that may write every ConfigMap, by title.
-	broad := map[string][]string{"ClusterRole/cluster-admin": {""}, "ClusterRole/admin": {""}, "ClusterRole/edit": {""}}
+	inv.rights = &rights{scoped[marks.Name]{}, scoped[marks.Name]{}, scoped[string]{}}
+	// The roles that may write every object of a kind, by title.
+	broad := scoped[marks.Name]{}
+	for _, kind := range refs.Kinds {
+		for _, role := range []string{"ClusterRole/cluster-admin", "ClusterRole/admin", "ClusterRole/edit"} {
+			broad.add(marks.Name{Kind: kind, Name: role}, "", role)
+		}
+	}
 	var bindings []*stream.Object
 	for _, o := range inv.Objects {
 		switch o.GroupKind {
 		case refs.GroupKind{Kind: serviceAccount}:
 			if on, _ := strconv.ParseBool(o.Annotation("kubernetes.io/enforce-mountable-secrets")); on {
-				inv.rights.restricting[o.Name] = append(inv.rights.restricting[o.Name], inv.NamespaceOf(o))
+				inv.rights.restricting.add(o.Name, inv.NamespaceOf(o), o.Name)
 			}
 		case refs.GroupKind{Group: rbacGroup, Kind: "Role"}, refs.GroupKind{Group: rbacGroup, Kind: "ClusterRole"}:
 			inv.readRole(o, broad)
@@ -112,54 +141,65 @@ func (inv *Inventory) scopeOf(o *stream.Object) string {
 	return inv.NamespaceOf(o)
 }
 
-func (inv *Inventory) readRole(role *stream.Object, broad map[string][]string) {
+var resources = map[refs.Kind]string{refs.Secret: "secrets", refs.ConfigMap: "configmaps"}
+
+func (inv *Inventory) readRole(role *stream.Object, broad scoped[marks.Name]) {
 	for _, rule := range role.Get("rules").Items() {
 		if !covers(rule.Get("verbs"), "update", "patch") || !covers(rule.Get("apiGroups"), "") {
 			continue
 		}
 		names := rule.Get("resourceNames").Items()
-		for _, kind := range []refs.Kind{refs.Secret, refs.ConfigMap} {
-			if !covers(rule.Get("resources"), strings.ToLower(string(kind))+"s") {
+		for _, kind := range refs.Kinds {
+			if !covers(rule.Get("resources"), resources[kind]) {
 				continue
 			}
 			for _, name := range names {
 				for _, name := range inv.renamed.possible(string(kind), name.Text()) {
-					key := marks.Name{Kind: kind, Name: name}
-					inv.rights.byName[key] = append(inv.rights.byName[key], grant{role: role.Title(), namespace: inv.scopeOf(role)})
+					inv.rights.byName.add(marks.Name{Kind: kind, Name: name}, inv.scopeOf(role), role.Title())
 				}
 			}
-			if kind == refs.ConfigMap && len(names) == 0 {
+			if len(names) == 0 {
 				for _, name := range append(listIn(role, previousNames), role.Name) {
-					broad[role.Kind+"/"+name] = append(broad[role.Kind+"/"+name], inv.scopeOf(role))
+					broad.add(marks.Name{Kind: kind, Name: role.Kind + "/" + name}, inv.scopeOf(role), role.Title())
 				}
 			}
 		}
 	}
 }
 
-func (inv *Inventory) readBinding(binding *stream.Object, broad map[string][]string) {
-	role := binding.Get("roleRef", "kind").Text() + "/" + binding.Get("roleRef", "name").Text()
-	if !anyMaybeSame(broad[role], inv.scopeOf(binding)) {
-		return
-	}
-	for _, subject := range binding.Get("subjects").Items() {
-		g := grant{role: role, namespace: inv.scopeOf(binding)}
-		kind, name := subject.Get("kind").Text(), subject.Get("name").Text()
-		accounts := []string{anyAccount}
-		if namespace, isAccounts := strings.CutPrefix(name, "system:serviceaccounts"); kind == "Group" && isAccounts {
-			g.accountNamespace = strings.TrimPrefix(namespace, ":")
-		} else if kind == serviceAccount {
-			accounts = inv.renamed.possible(serviceAccount, name)
-			if !inv.Function { // kustomize may yet change it
-				g.accountNamespace = subject.Get("namespace").Text()
-			}
-		} else {
+func (inv *Inventory) readBinding(binding *stream.Object, broad scoped[marks.Name]) {
+	ref, bound := binding.Get("roleRef"), inv.scopeOf(binding)
+	role := ref.Get("kind").Text() + "/" + ref.Get("name").Text()
+	for _, kind := range refs.Kinds {
+		if broad.find(marks.Name{Kind: kind, Name: role}, bound) == "" {
 			continue
 		}
-		for _, account := range accounts {
-			inv.rights.anyConfigMap[account] = append(inv.rights.anyConfigMap[account], g)
+		for _, subject := range binding.Get("subjects").Items() {
+			accounts, namespace := inv.accountsIn(subject)
+			if !MaybeSame(namespace, bound) { // it serves no reader, as pods read only their own namespace
+				continue
+			}
+			for _, account := range accounts {
+				inv.rights.byAccount.add(marks.Name{Kind: kind, Name: account}, cmp.Or(namespace, bound), role)
+			}
 		}
 	}
+}
+
+// accountsIn returns the ServiceAccounts that a binding's subject stands for, and
+// their namespace if it is known.
+func (inv *Inventory) accountsIn(subject *stream.Field) (accounts []string, namespace string) {
+	kind, name := subject.Get("kind").Text(), subject.Get("name").Text()
+	if namespace, isAccounts := strings.CutPrefix(name, "system:serviceaccounts"); kind == "Group" && isAccounts {
+		return []string{anyAccount}, strings.TrimPrefix(namespace, ":")
+	}
+	if kind != serviceAccount {
+		return nil, ""
+	}
+	if !inv.Function { // kustomize may yet change it
+		namespace = subject.Get("namespace").Text()
+	}
+	return inv.renamed.possible(serviceAccount, name), namespace
 }
 
 // covers reports whether a rule's list has "*" or one of the values.

@@ -19,7 +19,7 @@ type Workload struct {
 	Reads          []*Read
 	Ignore, Follow marks.NameList
 
-	isVaultTarget bool
+	bySecret map[marks.Name][]*Read
 }
 
 // Pod is a pod template, or a Pod.
@@ -28,6 +28,12 @@ type Pod struct {
 	// Annotations is the place of its annotations, present or not.
 	Annotations *stream.Field
 	Reads       []*Read
+}
+
+// TakesAnnotations reports whether a pod template may be annotated. The schema of
+// a kind that keyturn does not know may have no place for metadata.
+func (w *Workload) TakesAnnotations(pod *Pod) bool {
+	return !w.Guessed || pod.Get("metadata").IsMapping()
 }
 
 // Read is one reference to a Secret or a ConfigMap.
@@ -53,7 +59,6 @@ func (r *Read) Active() bool { return r.Workload.Rolls && !r.Ignored && !r.Kubel
 
 func (inv *Inventory) gatherWorkloads() error {
 	templates, references := pathsByKind(inv.config.Workloads), pathsByKind(inv.config.References)
-	restarted := inv.vaultTargets()
 	for _, o := range inv.Objects {
 		shape, hasPods := refs.ShapeOf(o.GroupKind, o.Field)
 		extra, fields := templates[o.GroupKind], references[o.GroupKind]
@@ -69,12 +74,12 @@ func (inv *Inventory) gatherWorkloads() error {
 		}
 		w := &Workload{Object: o, Shape: shape}
 		w.Rolls = (shape.Rolls || extra != nil || fields != nil) && !IsHook(o)
+		w.Guessed = shape.Guessed && extra == nil
 		w.Scanned = shape.Scanned && extra == nil && fields == nil
 		if err := w.readAnnotations(); err != nil {
 			return err
 		}
 		inv.gatherReads(w, paths, fields)
-		w.isVaultTarget = anyMaybeSame(restarted[o.Title()], inv.NamespaceOf(o))
 		inv.Workloads = append(inv.Workloads, w)
 	}
 	return nil
@@ -102,28 +107,15 @@ func (w *Workload) readAnnotations() error {
 	return nil
 }
 
-// Restarter names another controller that restarts the workload when the Secret
-// changes, or returns "".
-func (w *Workload) Restarter(s *Secret) string {
-	if w.isVaultTarget {
-		return "Vault Secrets Operator"
-	}
-	return marks.Restarter(w.annotationHereOrOnPods, s.Local())
-}
-
-// CanFollow reports whether the cluster side is the one to roll the workload for the Secret.
-func (w *Workload) CanFollow(s *Secret) bool {
-	return w.Followed && s.Local().IsListable() && w.Restarter(s) == ""
-}
-
-func (w *Workload) annotationHereOrOnPods(key string) string {
-	value := w.Annotation(key)
-	for _, pod := range w.Pods {
-		if value == "" {
-			value = pod.Annotations.Get(key).Text()
+// ReadsOf returns the workload's references to one Secret.
+func (w *Workload) ReadsOf(s *Secret) []*Read {
+	if w.bySecret == nil {
+		w.bySecret = map[marks.Name][]*Read{}
+		for _, r := range w.Reads {
+			w.bySecret[r.Secret.Local()] = append(w.bySecret[r.Secret.Local()], r)
 		}
 	}
-	return value
+	return w.bySecret[s.Local()]
 }
 
 func (inv *Inventory) gatherReads(w *Workload, templates, references []refs.Path) {
@@ -180,6 +172,9 @@ func (inv *Inventory) read(w *Workload, pod *Pod, ref refs.Ref[*stream.Field]) *
 	for _, s := range matches {
 		switch {
 		case !w.Rolls:
+			if last := len(s.FixedReaders) - 1; !r.Kubelet && (last < 0 || s.FixedReaders[last] != w) {
+				s.FixedReaders = append(s.FixedReaders, w)
+			}
 		case r.Ignored:
 			s.IgnoredBy = append(s.IgnoredBy, w)
 		default:
@@ -187,21 +182,4 @@ func (inv *Inventory) read(w *Workload, pod *Pod, ref refs.Ref[*stream.Field]) *
 		}
 	}
 	return r
-}
-
-// vaultTargets maps the title of each workload that Vault's operator restarts
-// to the namespaces where it does.
-func (inv *Inventory) vaultTargets() map[string][]string {
-	targets := map[string][]string{}
-	for _, o := range inv.Objects {
-		if o.Group != "secrets.hashicorp.com" {
-			continue
-		}
-		for _, target := range o.Get("spec", "rolloutRestartTargets").Items() {
-			kind := target.Get("kind").Text()
-			title := kind + "/" + inv.renamed.current(kind, target.Get("name").Text(), o)
-			targets[title] = append(targets[title], inv.NamespaceOf(o))
-		}
-	}
-	return targets
 }

@@ -27,6 +27,8 @@ type Decision struct {
 
 	// why words the Reason for this case, and advice replaces the Reason's own if set.
 	why, advice string
+	// certain means that the Reason leaves nothing to check or to mend, so it does not warn.
+	certain bool
 	// varies means that a second render gave it other content.
 	varies bool
 }
@@ -78,22 +80,26 @@ func (p *Plan) decide(second *inventory.Inventory) error {
 			continue
 		}
 		d.varies = second != nil && !sameContent(s, second.Lookup(s.ID))
-		d.Reason, d.why = firstReason(&facts{Decision: d, plan: p, optedOut: pin == "false"})
-		if d.Reason != nil && d.Reason.Follows && !slices.ContainsFunc(d.Readers, func(w *inventory.Workload) bool { return w.CanFollow(s) }) {
-			d.advice = strings.Replace(d.Reason.Advice, toFollow, cannotFollow, 1)
-		}
-		if d.Reason == nil {
-			err = p.pin(d)
-		} else if d.Reason.Warns {
-			p.warnOf(d)
-		}
-		if err != nil {
+		if reason, why := firstReason(&facts{Decision: d, plan: p, optedOut: pin == "false"}); reason != nil {
+			p.leave(d, reason, why)
+		} else if err := p.pin(d); err != nil {
 			return err
 		}
 		p.decisions[s] = d
 		p.Decisions = append(p.Decisions, d)
 	}
+	p.fitRecord()
 	return nil
+}
+
+func (p *Plan) leave(d *Decision, reason *Reason, why string) {
+	d.Copy, d.Reason, d.why = "", reason, why
+	if reason.Follows {
+		d.advice = strings.Replace(cmp.Or(d.advice, reason.Advice), toFollow, d.adviceToFollow(), 1)
+	}
+	if reason.Warns && !d.certain {
+		p.warnOf(d)
+	}
 }
 
 func sameContent(s, other *inventory.Secret) bool {

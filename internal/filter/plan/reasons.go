@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -53,6 +54,12 @@ var (
 		Advice: "to pin it, run keyturn before encrypting",
 		why:    when(func(f *facts) bool { return f.Content().Encrypted }, "SOPS has encrypted it, so its readers roll when the ciphertext changes"),
 	}
+	tooLarge = &Reason{
+		Name: "too-large", Follows: true, Warns: true, Forcible: true,
+		When:   "Its values pass 128 KiB, so a copy could overflow kubectl's last-applied annotation; or [Helm's release record](helm.md#large-secrets) has no room for its copy.",
+		Advice: toFollow + ", or " + toForce,
+		why:    when(func(f *facts) bool { return f.Content().Size > maxSize }, "it is over 128 KiB, so a copy could overflow the release's record"),
+	}
 )
 
 // Reasons is in order: the first that applies is reported.
@@ -73,7 +80,7 @@ var Reasons = []*Reason{
 	},
 	{
 		Name: "produced", Follows: true,
-		When:   "Another object makes a controller write it.",
+		When:   "Another object, or a mark on the Secret, makes [a controller](#written-in-the-cluster) write it.",
 		Advice: toFollow,
 		why:    whyProduced,
 	},
@@ -125,9 +132,9 @@ var Reasons = []*Reason{
 	},
 	{
 		Name: "unresolved", Follows: true, Warns: true, Forcible: true,
-		When:   "A later step fills it: a value holds `${VAR}` as written, or an argocd-vault-plugin placeholder, also inside base64.",
+		When:   "A later step fills it: a value holds `${VAR}` as written, or an argocd-vault-plugin placeholder or [a webhook's reference](#written-in-the-cluster), also inside base64. One with that webhook's annotations gives no warning.",
 		Advice: "run keyturn after that step, or if the text is meant as it is, " + toForce,
-		why:    when(func(f *facts) bool { return f.Content().Unresolved }, "a value holds a placeholder for a later step to fill"),
+		why:    whyUnresolved,
 	},
 	{
 		Name: "live-owned", Follows: true, Forcible: true,
@@ -144,11 +151,9 @@ var Reasons = []*Reason{
 	},
 	{
 		Name: "writable", Forcible: true,
-		When:   "A role in the stream may update or patch it by `resourceNames`; or it is a ConfigMap, and a reader's ServiceAccount may write any.",
+		When:   "A role in the stream may update or patch it by `resourceNames`; or a reader's ServiceAccount may write any of its kind, and it is a ConfigMap or its `tls.crt` is no certificate.",
 		Advice: "if nothing does, " + toForce,
-		why: func(f *facts) string {
-			return about(f.plan.Inventory.Writer(f.Secret), "%s lets it be rewritten in the cluster")
-		},
+		why:    whyWritable,
 	},
 	{
 		Name: "missing-key", Warns: true, Forcible: true,
@@ -156,12 +161,7 @@ var Reasons = []*Reason{
 		Advice: "add the key, or make the reference optional",
 		why:    whyMissingKey,
 	},
-	{
-		Name: "too-large", Follows: true, Warns: true, Forcible: true,
-		When:   "Its values pass 128 KiB, so a copy could overflow Helm's release record or kubectl's last-applied annotation.",
-		Advice: toFollow + ", or " + toForce,
-		why:    when(func(f *facts) bool { return f.Content().Size > maxSize }, "it is over 128 KiB, so a copy could overflow the release's record"),
-	},
+	tooLarge,
 }
 
 func firstReason(f *facts) (*Reason, string) {
@@ -222,20 +222,58 @@ func whyNoReader(f *facts) string {
 		f.advice = toForce
 		return "only the kubelet reads it, afresh each time"
 	}
+	if at := slices.IndexFunc(f.FixedReaders, func(w *inventory.Workload) bool { return w.InPlaceOnly }); at >= 0 {
+		f.advice = "set its policy to InPlaceIfPossible to have it pinned"
+		return f.FixedReaders[at].Title() + " updates InPlaceOnly, so OpenKruise would refuse a new reference"
+	}
 	return "no workload that can roll reads it"
 }
 
 func whyProduced(f *facts) string {
 	isSure := func(r *inventory.Read) bool { return !r.Unsure }
-	switch {
-	case f.Producers == nil || (f.Object() == nil && !slices.ContainsFunc(f.Reads, isSure)):
+	if f.Producers == nil || (f.Object() == nil && !slices.ContainsFunc(f.Reads, isSure)) {
 		return ""
+	}
+	switch p := f.Producers[0]; {
 	case f.Annotation(marks.CAFrom) != "":
 		return "keyturn-controller fills it with another namespace's CA, under --share-cas"
-	case refs.Kind(f.Producers[0].Kind) == f.Kind:
-		return "a replicator fills it"
+	case p.Mark != "":
+		return fmt.Sprintf("its %s makes %s write it", p.Mark, cmp.Or(p.Tool, "a controller"))
+	case refs.Kind(p.Kind) == f.Kind && p.Tool != "":
+		return fmt.Sprintf("%s overwrites it with its namesake from another namespace", p.Tool)
 	}
 	return f.Producers[0].Title() + " makes a controller write it"
+}
+
+func whyUnresolved(f *facts) string {
+	switch content := f.Content(); {
+	case content.Webhook != nil:
+		f.advice, f.certain = toFollow, content.Webhook.Asked
+		if !f.certain {
+			f.advice = "if the text is meant as it is, " + toForce
+		}
+		return "a value holds a reference that the " + content.Webhook.Tool + " webhook replaces in the cluster"
+	case content.Unresolved:
+		return "a value holds a placeholder for a later step to fill"
+	}
+	return ""
+}
+
+func whyWritable(f *facts) string {
+	inv := f.plan.Inventory
+	if role := inv.RoleNaming(f.Secret); role != "" {
+		return role + " lets it be rewritten in the cluster"
+	}
+	// Many operators may write any Secret, and leave their own alone. A stand-in
+	// for a certificate shows that this one is to be replaced.
+	switch reader, role := inv.RewritingReader(f.Secret); {
+	case reader == nil:
+	case f.Kind == refs.ConfigMap:
+		return role + " lets it be rewritten in the cluster"
+	case f.Content().Fault == nil && f.Content().HasDummyCertificate():
+		return fmt.Sprintf("its tls.crt is no certificate, and %s lets %s rewrite it", role, reader.Title())
+	}
+	return ""
 }
 
 func isUnsure(f *facts) bool {

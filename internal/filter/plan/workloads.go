@@ -47,7 +47,11 @@ func (p *Plan) planWorkloads() {
 		}
 		planned := &Workload{Workload: w, Follows: w.Follow}
 		for _, pod := range w.Pods {
-			planned.Stamps = append(planned.Stamps, hashes.stamp(pod))
+			stamp := Stamp{Pod: pod}
+			if w.TakesAnnotations(pod) {
+				stamp = hashes.stamp(pod)
+			}
+			planned.Stamps = append(planned.Stamps, stamp)
 		}
 		if more := p.toFollow(w); more != nil {
 			planned.Follows.Names, planned.FollowsMore = slices.Concat(w.Follow.Names, more), true

@@ -63,6 +63,13 @@ func (f *Field) Set(value *Node) error {
 	return nil
 }
 
+// QuoteBlock writes a block scalar, such as one under |, as the same string in quotes.
+func (f *Field) QuoteBlock() {
+	if f.IsScalar() && (f.node.style == literal || f.node.style == folded) {
+		f.edit().set = Quoted(f.node.text)
+	}
+}
+
 // Remove takes the field out, along with any mapping that this leaves empty.
 func (f *Field) Remove() {
 	if f.node != nil {

@@ -50,6 +50,12 @@ func (o *Object) Annotation(key string) string {
 	return textOf(value)
 }
 
+// LookupAnnotation tells an empty annotation from one that is absent.
+func (o *Object) LookupAnnotation(key string) (value string, found bool) {
+	name, node := o.annotations.entry(key)
+	return textOf(node), name != nil
+}
+
 // AnnotationField returns the place of an annotation, present or not.
 func (o *Object) AnnotationField(key string) *Field { return o.Get("metadata", "annotations", key) }
 
@@ -60,11 +66,25 @@ func (o *Object) Label(key string) string {
 }
 
 // Labels yields the labels in the order written.
-func (o *Object) Labels() iter.Seq2[string, string] {
+func (o *Object) Labels() iter.Seq2[string, string] { return textEntries(o.labels) }
+
+// Annotations yields the annotations in the order written.
+func (o *Object) Annotations() iter.Seq2[string, string] { return textEntries(o.annotations) }
+
+// DataEntries yields the entries of data and stringData, as written.
+func (o *Object) DataEntries() iter.Seq2[string, string] {
+	_, data := o.node.entry("data")
+	_, stringData := o.node.entry("stringData")
+	return textEntries(data, stringData)
+}
+
+func textEntries(mappings ...*Node) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
-		for key, value := range o.labels.entries() {
-			if !yield(key.text, textOf(value)) {
-				return
+		for _, mapping := range mappings {
+			for key, value := range mapping.entries() {
+				if !yield(key.text, textOf(value)) {
+					return
+				}
 			}
 		}
 	}

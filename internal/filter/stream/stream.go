@@ -9,6 +9,7 @@ package stream
 
 import (
 	"bytes"
+	"iter"
 	"runtime"
 	"strings"
 	"sync"
@@ -59,6 +60,17 @@ func Read(inputs ...Input) (*Stream, error) {
 		}
 	}
 	return s, nil
+}
+
+// Documents yields the text of each document as it was read, and its objects.
+func (s *Stream) Documents() iter.Seq2[string, []*Object] {
+	return func(yield func(string, []*Object) bool) {
+		for _, d := range s.documents {
+			if !yield(d.whole, d.objects) {
+				return
+			}
+		}
+	}
 }
 
 // Append adds an object at the end of the stream: to the last document if that

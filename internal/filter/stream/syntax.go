@@ -43,6 +43,9 @@ var advice = []hint{
 	{"mapping values", `check the indentation, and quote a value that holds ": "`},
 }
 
+// splitList is the only cause under Helm 4, which has parsed each document before.
+const splitList = "Helm 4 splits a List into its items for any post-renderer, so they cannot share an anchor; write the value out in each item"
+
 func syntaxFault(text string, err error) *fault {
 	match := parserMessage.FindStringSubmatch(err.Error())
 	message := match[2]
@@ -71,6 +74,10 @@ func syntaxFault(text string, err error) *fault {
 	}
 	if strings.Contains(message, "anchor") { // the only message that quotes the input
 		message = "an alias has no anchor"
+		if strings.Contains(text, HelmFilename) {
+			f.problem = "bad YAML: " + message + "; " + splitList
+			return f
+		}
 	}
 	// The cause is often on the line before the one where parsing stops.
 	nearby := text[:ends[line-1]]

@@ -93,24 +93,55 @@ func outline(fields []string) []string {
 
 func (w wording) consequences(u diff.Unrolled) []string {
 	lines := []string{"changed " + w.list(u.Keys)}
+	if u.Producer != "" && len(u.Keys) == 0 {
+		lines[0] = "may change, as " + w.quote(u.Producer) + " did"
+	} else if u.Producer != "" {
+		lines[0] = w.quote(u.Producer) + " " + lines[0]
+	}
 	if len(u.Workloads) > 0 {
 		lines = append(lines, "nothing rolls "+w.list(u.Workloads))
 	}
 	if len(u.Followers) > 0 {
 		lines = append(lines, "only the cluster side rolls "+w.list(u.Followers))
 	}
+	if len(u.Restarted) > 0 {
+		lines = append(lines, "another controller restarts "+w.list(u.Restarted))
+	}
 	return lines
 }
 
 func (w wording) summary(r *diff.Result) string {
+	followers := w.later(r, func(u diff.Unrolled) []string { return u.Followers })
+	restarted := w.later(r, func(u diff.Unrolled) []string { return u.Restarted })
 	text := "Nothing will roll."
-	if len(r.Rolls) > 0 {
+	switch {
+	case len(r.Rolls) > 0:
 		text = count(len(r.Rolls), "workload", "workloads") + " will roll."
+	case len(followers)+len(restarted) > 0:
+		text = "No pod template changes."
 	}
 	if len(r.Unrolled) > 0 {
 		text += " " + count(len(r.Unrolled), "Secret changes", "Secrets change") + " without a roll."
 	}
+	if len(followers) > 0 {
+		text += " Afterwards, keyturn-controller will roll " + w.list(followers) + "."
+	}
+	if len(restarted) > 0 {
+		text += " Another controller will restart " + w.list(restarted) + "."
+	}
 	return text + w.mention("New", r.Created) + w.mention("Gone", r.Removed)
+}
+
+// later names the workloads that a controller rolls once their Secrets have changed.
+func (w wording) later(r *diff.Result, of func(diff.Unrolled) []string) []string {
+	var names []string
+	for _, u := range r.Unrolled {
+		for _, workload := range of(u) {
+			names = append(names, w.names.name(u.Namespace, workload))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (w wording) mention(label string, workloads []diff.Named) string {

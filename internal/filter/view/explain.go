@@ -23,6 +23,12 @@ func ExplainTable(r *render.Report, coloured bool) string {
 		if len(s.Consumers) > 0 {
 			line.details = append(line.details, "read by "+strings.Join(s.Consumers, ", "))
 		}
+		if len(s.OtherReaders) > 0 {
+			line.details = append(line.details, "the original is read, with no roll, by "+strings.Join(s.OtherReaders, ", "))
+		}
+		for _, note := range s.Notes {
+			line.details = append(line.details, "note: "+note)
+		}
 		secrets = append(secrets, line)
 	}
 	for _, w := range r.Workloads {

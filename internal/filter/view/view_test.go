@@ -1,6 +1,7 @@
 package view
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -85,4 +86,28 @@ func TestCorpusTablesFitAndLoseNoName(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestJSONEscapesWhatCouldDriveATerminal(t *testing.T) {
+	const name = "é<\u009b\u202e\x7f\U000e0041\n"
+	got, err := JSON([]string{name})
+	var back []string
+	if want := "[\n  " + `"é<\u009b\u202e\u007f\udb40\udc41\n"` + "\n]\n"; err != nil || got != want || json.Unmarshal([]byte(got), &back) != nil || back[0] != name {
+		t.Errorf("got %q, %v, which reads back as %q", got, err, back)
+	}
+}
+
+func TestADiffSaysWhoRollsAfterwards(t *testing.T) {
+	got := strings.Join(strings.Fields(DiffTable(&diff.Result{Unrolled: []diff.Unrolled{
+		{Kind: "Secret", Secret: "db", Keys: []string{"password"}, Producer: "SealedSecret/db", Followers: []string{"Deployment/web"}},
+		{Kind: "Secret", Secret: "api", Producer: "ExternalSecret/api", Followers: []string{"Deployment/web"}, Restarted: []string{"Deployment/api"}},
+	}}, false)), " ")
+	for _, want := range []string{
+		"SealedSecret/db changed password", "may change, as ExternalSecret/api did",
+		"No pod template changes.", "keyturn-controller will roll Deployment/web. Another controller will restart Deployment/api.",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("want %q in: %s", want, got)
+		}
+	}
 }

@@ -32,6 +32,10 @@ type Shape struct {
 	Followed bool
 	// Scanned means that the cluster side lists the kind without being told to.
 	Scanned bool
+	// Guessed means that the kind is not known, and only looks like a workload.
+	Guessed bool
+	// InPlaceOnly means that OpenKruise lets nothing but images change, so it does not roll.
+	InPlaceOnly bool
 }
 
 // WorkloadKind is a row of the table of kinds.
@@ -97,6 +101,13 @@ func ShapeOf[T Value[T]](gk GroupKind, object T) (Shape, bool) {
 	}
 	runsOnce := strings.HasSuffix(gk.Kind, "Job") || gk.Kind == "ReplicaSet"
 	// Knative refuses a change to a template that names its Revision.
-	namedRevision := gk.Group == "serving.knative.dev" && template.Get("metadata", "name").Text() != ""
-	return Shape{Templates: SpecTemplate, Rolls: !runsOnce && !namedRevision}, true
+	isKnative := gk.Group == "serving.knative.dev"
+	namedRevision := isKnative && template.Get("metadata", "name").Text() != ""
+	inPlaceOnly := gk.Group == "apps.kruise.io" && updatesInPlaceOnly(object.Get("spec", "updateStrategy"))
+	return Shape{Templates: SpecTemplate, Rolls: !runsOnce && !namedRevision && !inPlaceOnly, Guessed: !isKnative, InPlaceOnly: inPlaceOnly}, true
+}
+
+// updatesInPlaceOnly looks in both places where OpenKruise's versions keep the policy.
+func updatesInPlaceOnly[T Value[T]](strategy T) bool {
+	return strategy.Get("type").Text() == "InPlaceOnly" || strategy.Get("rollingUpdate", "podUpdatePolicy").Text() == "InPlaceOnly"
 }

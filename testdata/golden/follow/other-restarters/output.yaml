@@ -66,6 +66,7 @@ metadata:
   name: infisical
   annotations:
     secrets.infisical.com/auto-reload: "true"
+    keyturn.dev/follow: secret/db
 spec:
   template:
     spec:
