@@ -30,7 +30,7 @@ gc:
 
 tlsLock:
   # Refuse an upgrade that turns TLS on or off in a release filtered with --tls-lock.
-  # This adds a ValidatingAdmissionPolicy, which needs Kubernetes 1.30.
+  # This adds ValidatingAdmissionPolicies, which need Kubernetes 1.30.
   enabled: false
 
 resync: 30m

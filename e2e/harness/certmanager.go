@@ -17,6 +17,7 @@ import (
 	"github.com/cert-manager/cert-manager/pkg/controller/certificaterequests/approver"
 	"github.com/cert-manager/cert-manager/pkg/controller/certificaterequests/ca"
 	"github.com/cert-manager/cert-manager/pkg/controller/certificaterequests/selfsigned"
+	"github.com/cert-manager/cert-manager/pkg/controller/certificaterequests/vault"
 	"github.com/cert-manager/cert-manager/pkg/controller/certificates/issuing"
 	"github.com/cert-manager/cert-manager/pkg/controller/certificates/keymanager"
 	"github.com/cert-manager/cert-manager/pkg/controller/certificates/readiness"
@@ -27,6 +28,7 @@ import (
 	"github.com/cert-manager/cert-manager/pkg/controller/issuers"
 	_ "github.com/cert-manager/cert-manager/pkg/issuer/ca"         // registers the issuer type
 	_ "github.com/cert-manager/cert-manager/pkg/issuer/selfsigned" // registers the issuer type
+	_ "github.com/cert-manager/cert-manager/pkg/issuer/vault"      // registers the issuer type
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -39,12 +41,12 @@ var certManagerControllers = []string{
 	issuers.ControllerName, clusterissuers.ControllerName,
 	trigger.ControllerName, keymanager.ControllerName, requestmanager.ControllerName,
 	issuing.ControllerName, readiness.ControllerName, revisionmanager.ControllerName,
-	approver.ControllerName, selfsigned.CRControllerName, ca.CRControllerName,
+	approver.ControllerName, selfsigned.CRControllerName, ca.CRControllerName, vault.CRControllerName,
 }
 
 // CertManager installs cert-manager's CRDs and runs its controllers, with the
-// self-signed and CA issuers, in this process. There is no webhook, so never
-// apply a duration such as 90d: it would break cert-manager for every test.
+// self-signed, CA and Vault issuers, in this process. There is no webhook, so
+// never apply a duration such as 90d: it would break cert-manager for every test.
 func (c *Cluster) CertManager(t testing.TB) {
 	t.Helper()
 	must(t, c.certManager())

@@ -1,0 +1,11 @@
+package harness
+
+import "testing"
+
+// Server returns the path of redis-server, redis-cli or vault.
+func Server(t testing.TB, name string) string {
+	t.Helper()
+	path, err := toolPath("servers", name)
+	must(t, err)
+	return path
+}

@@ -1,0 +1,43 @@
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+// tlsDocBlocks returns the code blocks under a heading of a page, up to the next heading.
+func tlsDocBlocks(t *testing.T, page, heading string) (blocks []string) {
+	t.Helper()
+	_, section, _ := strings.Cut(readFile(t, harness.Root("docs", page)), "# "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n##")
+	for _, match := range regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(section, -1) {
+		blocks = append(blocks, match[1])
+	}
+	if blocks == nil {
+		t.Fatalf("%s has no code under %q", page, heading)
+	}
+	return blocks
+}
+
+// site gives the namespace the helpers of the cluster side's tests.
+func (s tlsSite) site() clusterSite { return clusterSite{Cluster: s.Cluster, t: s.t, ns: s.namespace} }
+
+// beside returns a further namespace.
+func (s tlsSite) beside() tlsSite {
+	s.namespace = s.Namespace(s.t)
+	return s
+}
+
+// applyFiltered filters manifests as the release demo, and applies the result.
+func (s tlsSite) applyFiltered(manifests ...string) {
+	s.t.Helper()
+	filter := harness.Command{Path: harness.Program(s.t, "keyturn"), Args: []string{"--release=demo", "-n", s.namespace}}
+	s.Apply(s.t, s.namespace, filter.WithStdin(strings.Join(manifests, "\n---\n")).Output(s.t))
+}
+
+func tlsConfig(fields string) string {
+	return "{apiVersion: keyturn.dev/v1, kind: Config, tls: {enabled: true, " + fields + "}}"
+}

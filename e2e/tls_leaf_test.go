@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+	"testing"
+
+	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"software.sslmate.com/src/go-pkcs12"
+
+	"keyturn.dev/keyturn/e2e/harness"
+	"keyturn.dev/keyturn/render"
+)
+
+func TestTLSAPodStartsOnKeystores(t *testing.T) {
+	s := newTLSSite(t)
+	keys := []string{"key.der", "keystore.jks", "keystore.p12", "tls-combined.pem", "truststore.jks", "truststore.p12"}
+	var items []string
+	for _, key := range keys {
+		items = append(items, fmt.Sprintf("{key: %s, path: %[1]s}", key))
+	}
+	s.applyFiltered(tlsDocBlocks(t, "tls.md", "Keystores and other formats")[0], tlsService,
+		"{apiVersion: v1, kind: Secret, metadata: {name: keystore}, stringData: {password: sesame}}",
+		clusterWorkload("StatefulSet/web", "", clusterMount("secret: {secretName: demo.tls, items: ["+strings.Join(items, ", ")+"]}"))+"  serviceName: web\n")
+	s.AwaitRollout(t, s.namespace, "StatefulSet/web")
+	files, leaf := s.Kubelet.Running(t, s.namespace, "app=web")[0].Files, s.issued("demo.tls")
+	_, certificate, _, err := pkcs12.DecodeChain([]byte(files["v/keystore.p12"]), "sesame")
+	must(t, err)
+	if !certificate.Equal(leaf.Leaf) {
+		t.Error("the keystore holds another certificate")
+	}
+	must(t, clusterExpect("the label", s.site().get("Secret/demo.tls").GetLabels()["team"], "shop"))
+	// The Service is not headless.
+	must(t, handshake(t, leaf, leaf, "web-0.web."+s.namespace+".svc"))
+}
+
+// The filter's estimate must neither pass a leaf that cert-manager cannot read,
+// bar a few bytes, nor refuse one that it can.
+func TestTLSTheLargestLeafIsIssued(t *testing.T) {
+	s := newTLSSite(t)
+	const limit = 36500
+	for i, key := range []string{"{}", "{algorithm: RSA}", "{size: 521}", "{algorithm: Ed25519}"} {
+		name := fmt.Sprint("leaf", i)
+		config := func(count int) string {
+			names := make([]string, count)
+			for n := range names {
+				names[n] = fmt.Sprintf("host-%04d.example.com", n)
+			}
+			return tlsConfig(fmt.Sprintf("certificates: [{name: %s, privateKey: %s, dnsNames: [%s]}]", name, key, strings.Join(names, ", ")))
+		}
+		most := sort.Search(2000, func(count int) bool {
+			_, _, err := render.Run(render.Options{Config: render.Config{Release: "demo", Namespace: s.namespace}},
+				render.Input{Data: []byte(tlsService + "---\n" + config(count))})
+			return err != nil
+		}) - 1
+		s.applyFiltered(tlsService, config(most-1))
+		s.issued("demo." + name)
+		var requests cmapi.CertificateRequestList
+		must(t, s.Client.List(t.Context(), &requests, client.InNamespace(s.namespace)))
+		at := slices.IndexFunc(requests.Items, func(r cmapi.CertificateRequest) bool { return strings.HasPrefix(r.Name, "demo."+name) })
+		// A name takes 31 bytes, so the first leaf to be refused has 62 more than this one.
+		if size := len(requests.Items[at].Spec.Request); size+62 < limit {
+			t.Errorf("with the key %s, the request for one name less than the most has %d bytes", key, size)
+		}
+	}
+}
+
+func TestTLSIsMutualAcrossNamespacesWithAClusterIssuer(t *testing.T) {
+	server := newTLSSite(t)
+	worker, recipe := server.beside(), tlsDocBlocks(t, "trust.md", "Mutual TLS across namespaces")
+	server.Apply(t, harness.ClusterIssuerNamespace, recipe[0])
+	server.apply("--tls", "--release=demo", "--tls-issuer=ClusterIssuer/internal")
+	worker.applyFiltered(recipe[1], clusterWorkload("Deployment/worker", "", clusterMount("secret: {secretName: demo.tls}")))
+	must(t, handshake(t, server.issued("demo.tls"), worker.issued("demo.tls"), "web."+server.namespace+".svc"))
+}

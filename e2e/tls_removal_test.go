@@ -1,0 +1,40 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+// follow runs commands from the docs in the namespace.
+func (s tlsSite) follow(commands string) string {
+	s.t.Helper()
+	harness.Program(s.t, "kubectl-keyturn")
+	script := shell("", strings.ReplaceAll(commands, "-n apps", "-n "+s.namespace))
+	return script.WithEnv("KUBECONFIG=" + s.Kubeconfig).Output(s.t)
+}
+
+func TestTLSTheRemovalStepsLeaveNothing(t *testing.T) {
+	s := newTLSSite(t)
+	site, helm := s.site(), newHelmCLI(t, harness.Helm4(t), s.namespace)
+	settle := func() {
+		for _, workload := range []string{"deployment/demo-web", "statefulset/demo-store", "deployment/demo-keeper"} {
+			s.AwaitRollout(t, s.namespace, workload)
+		}
+	}
+	must(t, helm.run("install", "demo", appChart, "--set", "tlsSecret=demo.tls", "--post-renderer", helm.postRenderer,
+		"--post-renderer-args=--tls", "--post-renderer-args=--namespace="+s.namespace))
+	settle()
+	site.plugin("sync")
+	site.plugin("hold", "demo-db", "--for", "backup")
+	secrets := func() string {
+		return strings.Join(strings.Fields(s.Kubectl(t, s.namespace, "get", "secrets,certificates,issuers", "-l", "owner!=helm", "-o", "name")), " ")
+	}
+	site.expectLine(secrets(), "demo-db-", "demo.ca-tls", "demo.ca-cert", "keyturn.")
+
+	must(t, helm.run("upgrade", "demo", appChart, "--reset-values"))
+	settle()
+	s.follow(strings.Join(tlsDocBlocks(t, "install.md", "Removing it"), ""))
+	must(t, clusterExpect("what is left", secrets(), "secret/demo-db secret/demo-generated"))
+}
