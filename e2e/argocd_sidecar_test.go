@@ -50,8 +50,10 @@ spec:
     metadata:
       labels: {app: repo-server}
     spec:
+      initContainers:
+        - {name: copyutil, image: registry.example.com/argocd:v1}
       containers:
-        - {name: argocd-repo-server, image: argocd}
+        - {name: argocd-repo-server, image: registry.example.com/argocd:v1}
       volumes:
         - {name: tmp, emptyDir: {}}
         - {name: var-files, emptyDir: {}}
@@ -67,7 +69,7 @@ func TestArgoCDSidecar(t *testing.T) {
 	writeFiles(t, dir, map[string]string{
 		"install.yaml": argocdRepoServer,
 		"kustomization.yaml": "namespace: " + namespace + "\nresources: [install.yaml]\ncomponents: [keyturn]\n" +
-			"images: [{name: keyturn, newName: registry.example.com/keyturn, newTag: dev}]",
+			"images: [{name: keyturn, newName: registry.example.com/keyturn, newTag: dev}, {name: registry.example.com/argocd, newTag: v2}]",
 	})
 	built := kustomizeBuild(t, dir).Output(t)
 	// It starts, though neither optional Secret exists.
@@ -76,7 +78,7 @@ func TestArgoCDSidecar(t *testing.T) {
 
 	objects := parseObjects(t, built)
 	pod := objects.deployment(t, namespace+"/argocd-repo-server").Spec.Template.Spec
-	if len(pod.Containers) != 2 || pod.Containers[0].Image != "argocd" || pod.Containers[1].Image != "registry.example.com/keyturn:dev" {
+	if len(pod.Containers) != 2 || pod.Containers[0].Image != "registry.example.com/argocd:v2" || pod.Containers[1].Image != "registry.example.com/keyturn:dev" {
 		t.Fatalf("want the repo-server and then the sidecar, in:\n%s", built)
 	}
 	sidecar := pod.Containers[1]
@@ -92,6 +94,17 @@ func TestArgoCDSidecar(t *testing.T) {
 	}
 	if mountAt(filepath.Dir(sidecar.Command[0])).Name != "var-files" || mountAt("/home/argocd/cmp-server/plugins").Name != "plugins" || mountAt("/tmp").Name == "tmp" {
 		t.Errorf("want Argo CD's program and socket volumes, and a /tmp of its own; got %v", sidecar.VolumeMounts)
+	}
+
+	if len(pod.InitContainers) != 2 || pod.InitContainers[1].Image != pod.Containers[0].Image {
+		t.Fatalf("want copyutil and then a container with the repo-server's image, in:\n%s", built)
+	}
+	copier := pod.InitContainers[1]
+	helm := sidecar.Env[slices.IndexFunc(sidecar.Env, func(v corev1.EnvVar) bool { return v.Name == "KEYTURN_HELM" })].Value
+	bin := mountAt(filepath.Dir(helm))
+	if !slices.Equal(copier.Command, []string{"/bin/cp", "/usr/local/bin/helm", helm}) || !bin.ReadOnly ||
+		!cmp.Equal(copier.VolumeMounts, []corev1.VolumeMount{{Name: bin.Name, MountPath: bin.MountPath}}) {
+		t.Errorf("%v with %v does not put helm at %s, on the sidecar's %v", copier.Command, copier.VolumeMounts, helm, bin)
 	}
 
 	config := mountAt("/home/argocd/cmp-server/config/plugin.yaml")
@@ -110,11 +123,21 @@ func TestArgoCDSidecar(t *testing.T) {
 			} `json:"cmp"`
 		} `json:"configs"`
 		RepoServer struct {
+			InitContainers  []corev1.Container `json:"initContainers"`
 			ExtraContainers []corev1.Container `json:"extraContainers"`
 			Volumes         []corev1.Volume    `json:"volumes"`
 		} `json:"repoServer"`
 	}
 	must(t, yaml.UnmarshalStrict([]byte(readFile(t, harness.Root("deploy", "argocd", "values.yaml"))), &values))
+	values.RepoServer.InitContainers = argocdChartInitContainers(t, "--set", "global.image.tag=v2")
+	for want, settings := range map[string]string{
+		"registry.example.com/argocd:v1": "unrelated=true",
+		"registry.example.com/own:v3":    "global.image.tag=v2,repoServer.image.tag=v3,repoServer.image.repository=registry.example.com/own",
+	} {
+		if got := argocdChartInitContainers(t, "--set", settings)[0].Image; got != want {
+			t.Errorf("with %s helm is copied from %s, want %s", settings, got, want)
+		}
+	}
 	// Argo CD's chart puts each plugin in argocd-cmp-cm, under its name.
 	same := strings.NewReplacer(`"subPath":"plugin.yaml"`, `"subPath":"`+plugin.Metadata.Name+`.yaml"`,
 		volume.ConfigMap.Name, "argocd-cmp-cm", sidecar.Image, "keyturn")
@@ -125,11 +148,26 @@ func TestArgoCDSidecar(t *testing.T) {
 	}
 	added := slices.DeleteFunc(slices.Clone(pod.Volumes), func(volume corev1.Volume) bool { return !strings.HasPrefix(volume.Name, "keyturn-") })
 	if diff := cmp.Diff(
-		same.Replace(asJSON(plugin.Spec, pod.Containers[1:], added)),
-		asJSON(values.Configs.CMP.Plugins[plugin.Metadata.Name], values.RepoServer.ExtraContainers, values.RepoServer.Volumes),
+		same.Replace(asJSON(plugin.Spec, slices.Concat(pod.InitContainers[1:], pod.Containers[1:]), added)),
+		asJSON(values.Configs.CMP.Plugins[plugin.Metadata.Name], slices.Concat(values.RepoServer.InitContainers, values.RepoServer.ExtraContainers), values.RepoServer.Volumes),
 	); diff != "" || !values.Configs.CMP.Create {
 		t.Errorf("the chart's values (create: %t) differ from the patch:\n%s", values.Configs.CMP.Create, diff)
 	}
+}
+
+// argocdChartInitContainers renders the values' init containers through tpl, as Argo CD's chart does.
+func argocdChartInitContainers(t *testing.T, args ...string) []corev1.Container {
+	t.Helper()
+	chart := t.TempDir()
+	writeFiles(t, chart, map[string]string{
+		"Chart.yaml":         "{apiVersion: v2, name: argo-cd, version: 1.0.0, appVersion: v1}",
+		"values.yaml":        "{global: {image: {repository: registry.example.com/argocd, tag: ''}}, repoServer: {image: {repository: '', tag: ''}}}",
+		"templates/pod.yaml": "initContainers:\n{{ tpl (toYaml .Values.repoServer.initContainers) . }}",
+	})
+	args = append([]string{"template", chart, "--values", harness.Root("deploy", "argocd", "values.yaml")}, args...)
+	var pod corev1.PodSpec
+	must(t, yaml.UnmarshalStrict([]byte(harness.Command{Path: harness.Helm4(t), Args: args}.Output(t)), &pod))
+	return pod.InitContainers
 }
 
 // argocdRunPlugin runs the plugin file's commands on the example.

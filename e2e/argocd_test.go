@@ -86,6 +86,14 @@ func TestArgoCDExample(t *testing.T) {
 
 func TestArgoCDChartEqualsHelmTemplate(t *testing.T) {
 	t.Parallel()
+	t.Run("no program", func(t *testing.T) { argocdCompareChart(t, harness.Helm3(t), "") })
+	t.Run("Helm 3", func(t *testing.T) { argocdCompareChart(t, harness.Helm3(t), harness.Helm3(t)) })
+	t.Run("Helm 4", func(t *testing.T) { argocdCompareChart(t, harness.Helm4(t), harness.Helm4(t)) })
+}
+
+// argocdCompareChart compares Argo CD's helm with a plugin that is given sidecarHelm.
+func argocdCompareChart(t *testing.T, argocdHelm, sidecarHelm string) {
+	t.Helper()
 	root, served := t.TempDir(), t.TempDir()
 	server := httptest.NewServer(http.FileServer(http.Dir(served)))
 	t.Cleanup(server.Close)
@@ -126,13 +134,13 @@ spec:
 	})
 	helm := func(args ...string) string {
 		home := filepath.Join(root, "helm")
-		return harness.Command{Path: harness.Helm3(t), Args: args, Dir: root, Env: []string{"HELM_CACHE_HOME=" + home, "HELM_CONFIG_HOME=" + home}}.Output(t)
+		return harness.Command{Path: argocdHelm, Args: args, Dir: root, Env: []string{"HELM_CACHE_HOME=" + home, "HELM_CONFIG_HOME=" + home}}.Output(t)
 	}
 	helm("package", "upstream", "--destination", served)
 	helm("repo", "index", served)
 
 	before := argocdListing(t, root)
-	got := parseObjects(t, argocdGenerate(t, root, "app", "KUBE_VERSION=1.33.2", "KUBE_API_VERSIONS=example.com/v1,example.com/v1/Pool",
+	got := parseObjects(t, argocdGenerate(t, root, "app", "KEYTURN_HELM="+sidecarHelm, "KUBE_VERSION=1.33.2", "KUBE_API_VERSIONS=example.com/v1,example.com/v1/Pool",
 		`ARGOCD_APP_PARAMETERS=[{"name": "valueFiles", "array": ["/env/prod.yaml"]}, `+
 			`{"name": "values", "string": "shop: {replicas: 4}\nlist: [b, c]"}, `+
 			`{"name": "set", "map": {"shop.password": "a,b", "list[1]": "7"}}]`).Output(t))

@@ -94,7 +94,11 @@ The app is described by Argo CD's build environment:
   ARGOCD_APP_SOURCE_PATH  DIR's path in the repository; without it, .git marks the root
   ARGOCD_APP_PARAMETERS   the Application's plugin parameters, as JSON
   KUBE_VERSION            a chart's .Capabilities.KubeVersion
-  KUBE_API_VERSIONS       added to its .Capabilities.APIVersions, comma-separated`,
+  KUBE_API_VERSIONS       added to its .Capabilities.APIVersions, comma-separated
+
+A chart is rendered by the program whose absolute path is in KEYTURN_HELM, or else
+by the helm on PATH, or else by a built-in Helm 3. Use the version that your
+Argo CD has: Helm 4 from Argo CD 3.5.`,
 		Example: `  export ARGOCD_APP_NAME=shop ARGOCD_APP_NAMESPACE=shop KUBE_VERSION=1.34.0
   keyturn-argocd generate apps/shop
 
@@ -126,11 +130,15 @@ func generate(cmd *cobra.Command, dir, keyFile string, strict bool) error {
 	if err != nil {
 		return err
 	}
+	helm, err := argocd.FindHelm()
+	if err != nil {
+		return err
+	}
 	app, err := argocd.NewApp(dir, os.Getenv)
 	if err != nil {
 		return err
 	}
-	result, err := argocd.Generate(app, argocd.Options{HashKey: key, Strict: strict})
+	result, err := argocd.Generate(app, argocd.Options{HashKey: key, Strict: strict, Helm: helm})
 	if err != nil {
 		return err
 	}

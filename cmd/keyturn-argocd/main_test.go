@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -21,6 +23,9 @@ import (
 	"helm.sh/helm/v3/pkg/registry"
 )
 
+// helmFlag is how e2e runs these tests with each real Helm.
+var helmFlag = flag.String("helm", "", "render charts with this program instead of the library")
+
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"keyturn-argocd": main})
 }
@@ -29,6 +34,12 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,
+		// The first directory has keyturn-argocd alone, so no helm is found.
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PATH", filepath.SplitList(env.Getenv("PATH"))[0])
+			env.Setenv("KEYTURN_HELM", *helmFlag)
+			return nil
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status":   wantStatus,
 			"expand":   expandFile,

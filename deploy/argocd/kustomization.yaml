@@ -7,3 +7,12 @@ configMapGenerator:
       - plugin.yaml
 patches:
   - path: sidecar.yaml
+replacements:
+  - source:
+      kind: Deployment
+      name: argocd-repo-server
+      fieldPath: spec.template.spec.containers.[name=argocd-repo-server].image
+    targets:
+      - select: {kind: Deployment, name: argocd-repo-server}
+        fieldPaths:
+          - spec.template.spec.initContainers.[name=keyturn-copy-helm].image

@@ -5,6 +5,26 @@ metadata:
 spec:
   template:
     spec:
+      initContainers:
+        # Named only to keep it first.
+        - name: copyutil
+        # Gives the sidecar the helm that this Argo CD renders with.
+        - name: keyturn-copy-helm
+          image: argocd # kustomization.yaml puts the repo-server's image here.
+          command: [/bin/cp, /usr/local/bin/helm, /opt/keyturn/helm]
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: keyturn-bin
+              mountPath: /opt/keyturn
       containers:
         # Named only to keep it first, where other patches and kubectl logs look.
         - name: argocd-repo-server
@@ -15,6 +35,8 @@ spec:
             - name: KEYTURN_HASH_KEY
               valueFrom:
                 secretKeyRef: {name: keyturn-hash-key, key: key, optional: true}
+            - name: KEYTURN_HELM
+              value: /opt/keyturn/helm
             - name: HOME
               value: /tmp
             - name: HELM_REPOSITORY_CONFIG
@@ -43,6 +65,9 @@ spec:
             - name: keyturn-helm
               mountPath: /etc/keyturn/helm
               readOnly: true
+            - name: keyturn-bin
+              mountPath: /opt/keyturn
+              readOnly: true
             - name: keyturn-tmp
               mountPath: /tmp
       volumes:
@@ -53,6 +78,8 @@ spec:
           secret:
             secretName: keyturn-helm
             optional: true
+        - name: keyturn-bin
+          emptyDir: {}
         # Never the repo-server's own tmp, which holds every repository.
         - name: keyturn-tmp
           emptyDir: {}

@@ -1,6 +1,6 @@
 # Values for Argo CD's Helm chart (argo/argo-cd). Helm replaces lists: if you
-# already set repoServer.extraContainers or repoServer.volumes, add these
-# entries to yours.
+# already set repoServer.initContainers, repoServer.extraContainers or
+# repoServer.volumes, add these entries to yours.
 configs:
   cmp:
     create: true
@@ -13,6 +13,27 @@ configs:
             command: [/usr/local/bin/keyturn-argocd, parameters]
 
 repoServer:
+  initContainers:
+    # Gives the sidecar the helm that this Argo CD renders with. The chart fills
+    # in the image as it does the repo-server's.
+    - name: keyturn-copy-helm
+      image: >-
+        {{ .Values.repoServer.image.repository | default .Values.global.image.repository }}:{{
+        .Values.repoServer.image.tag | default .Values.global.image.tag | default .Chart.AppVersion }}
+      command: [/bin/cp, /usr/local/bin/helm, /opt/keyturn/helm]
+      resources:
+        requests: {cpu: 10m, memory: 32Mi}
+      securityContext:
+        runAsNonRoot: true
+        readOnlyRootFilesystem: true
+        allowPrivilegeEscalation: false
+        capabilities:
+          drop: [ALL]
+        seccompProfile:
+          type: RuntimeDefault
+      volumeMounts:
+        - name: keyturn-bin
+          mountPath: /opt/keyturn
   extraContainers:
     - name: keyturn
       image: keyturn # Replace with the image that you pushed.
@@ -21,6 +42,8 @@ repoServer:
         - name: KEYTURN_HASH_KEY
           valueFrom:
             secretKeyRef: {name: keyturn-hash-key, key: key, optional: true}
+        - name: KEYTURN_HELM
+          value: /opt/keyturn/helm
         - name: HOME
           value: /tmp
         - name: HELM_REPOSITORY_CONFIG
@@ -49,6 +72,9 @@ repoServer:
         - name: keyturn-helm
           mountPath: /etc/keyturn/helm
           readOnly: true
+        - name: keyturn-bin
+          mountPath: /opt/keyturn
+          readOnly: true
         - name: keyturn-tmp
           mountPath: /tmp
   volumes:
@@ -59,6 +85,8 @@ repoServer:
       secret:
         secretName: keyturn-helm
         optional: true
+    - name: keyturn-bin
+      emptyDir: {}
     # Never the repo-server's own tmp, which holds every repository.
     - name: keyturn-tmp
       emptyDir: {}

@@ -18,6 +18,17 @@ func TestChartSeesTheBuildEnvironment(t *testing.T) {
 		"no namespace":         {template: "{{ .Release.Namespace }}", env: map[string]string{"ARGOCD_APP_NAMESPACE": ""}, want: "default"},
 		"version":              {template: "{{ .Capabilities.KubeVersion.Version }}", env: map[string]string{"KUBE_VERSION": "1.31.4"}, want: "v1.31.4"},
 		"short version":        {template: "{{ .Capabilities.KubeVersion.Minor }}", env: map[string]string{"KUBE_VERSION": "1.29"}, want: "29"},
+		"a vendor's version":   {template: "{{ .Capabilities.KubeVersion.Version }}", env: map[string]string{"KUBE_VERSION": "v1.31.4-eks-1"}, want: "v1.31.4"},
+		"namespace":            {template: "{{ .Release.Namespace }}", params: []parameter{{Name: "namespace", String: "other"}}, want: "other"},
+		"kubeVersion": {
+			template: "{{ .Capabilities.KubeVersion.Minor }}", env: map[string]string{"KUBE_VERSION": "1.29"},
+			params: []parameter{{Name: "kubeVersion", String: "1.30.1"}}, want: "30",
+		},
+		"apiVersions": {
+			template: `{{ .Capabilities.APIVersions.Has "a.example.com/v1" }}-{{ .Capabilities.APIVersions.Has "b.example.com/v1" }}`,
+			env:      map[string]string{"KUBE_API_VERSIONS": "a.example.com/v1"},
+			params:   []parameter{{Name: "apiVersions", Array: []string{"b.example.com/v1"}}}, want: "false-true",
+		},
 		"APIs": {
 			template: `{{ .Capabilities.APIVersions.Has "b.example.com/v1/Pool" }}-{{ .Capabilities.APIVersions.Has "c.example.com/v1" }}`,
 			env:      map[string]string{"KUBE_API_VERSIONS": "a.example.com/v1,b.example.com/v1/Pool"},
@@ -37,6 +48,7 @@ func TestValues(t *testing.T) {
 		"app/one.yaml":        "a: {x: one, w: one}",
 		"app/two.yaml":        "a: {x: two}",
 		"app/empty.yaml":      "# nothing yet\n",
+		"app/a,b.yaml":        "a: comma",
 		"app/-":               "a: dash",
 		"env/100% demo.yaml":  "a: {x: shared}",
 		"app/values-demo.yml": "a: {x: named}",
@@ -58,6 +70,9 @@ func TestValues(t *testing.T) {
 			`{"a":{"w":"values","x":"set","z":"chart"}}`,
 		},
 		"set has types":            {set("n", "3"), `"n":3`},
+		"a comma in a path":        {valueFiles("a,b.yaml"), `{"a":"comma"}`},
+		"setString, over set":      {append(set("n", "3"), parameter{Name: "setString", Map: map[string]string{"n": "4"}}), `"n":"4"`},
+		"a key like a flag":        {set("--output-dir", "x"), `"--output-dir":"x"`},
 		"set a list":               {set("n", "{p,q}"), `"n":["p","q"]`},
 		"set an escaped dot":       {set(`n\.m`, "v"), `"n.m":"v"`},
 		"a comma assigns nothing":  {set("n", "p,admin=true"), `"n":"p,admin=true"`},
@@ -83,6 +98,58 @@ func TestChartHasCRDsAndHooks(t *testing.T) {
 	})
 	checkout{files: chart}.wantManifests(t, "pools.example.com", "# Source: app/templates/hook.yaml", "!Thank you")
 	checkout{files: chart, params: []parameter{{Name: "skipCrds", String: "true"}}}.wantManifests(t, "name: hook", "!pools.example.com")
+}
+
+func switchedOn(name string) parameter { return parameter{Name: name, String: "true"} }
+
+func TestSkipTests(t *testing.T) {
+	hook := func(name, events string) string {
+		return configMap(name) + "  annotations:\n    helm.sh/hook: " + events + "\n"
+	}
+	chart := chartPrinting("x").with(files{"app/templates/hooks.yaml": hook("probe", "test") + "---\n" +
+		hook("legacy", "test-success") + "---\n" + hook("setup", "pre-install")})
+	checkout{files: chart}.wantManifests(t, "name: probe", "name: legacy", "name: setup")
+	checkout{files: chart, params: []parameter{switchedOn("skipTests")}}.wantManifests(t, "!name: probe", "!name: legacy", "name: setup")
+}
+
+func TestSkipSchemaValidation(t *testing.T) {
+	for _, schema := range []string{`{"required": ["user"]}`, `{"$ref": "file://$OUTSIDE/gone.json"}`} {
+		chart := chartPrinting("x").with(files{"app/values.schema.json": schema})
+		checkout{files: chart}.wantError(t, "values.schema.json")
+		checkout{files: chart, params: []parameter{switchedOn("skipSchemaValidation")}}.wantManifests(t, "out: x")
+	}
+}
+
+func TestIgnoreMissingValueFiles(t *testing.T) {
+	ignoring := func(names ...string) checkout {
+		return checkout{
+			files:  chartPrinting("{{ .Values.a }}").with(files{"app/env/one.yaml": "a: one"}),
+			params: append(valueFiles(names...), switchedOn("ignoreMissingValueFiles")),
+		}
+	}
+	ignoring("gone.yaml", "env/one.yaml", "/gone/too.yaml").wantManifests(t, "out: one")
+	// Argo CD would find these, so passing over them would deploy other values.
+	ignoring("env/*.yaml").wantError(t, "env/*.yaml is a pattern")
+	ignoring("$values/prod.yaml").wantError(t, "in another source")
+	ignoring("../../gone.yaml").wantError(t, "leads outside the repository")
+}
+
+func TestLibraryRefusesSeveralDocuments(t *testing.T) {
+	const two = "a: first\n---\na: " + password + "\n"
+	chart := chartPrinting("{{ .Values.a }}")
+	for want, test := range map[string]checkout{
+		"the values file prod.yaml":    {files: chart.with(files{"app/prod.yaml": two}), params: valueFiles("prod.yaml")},
+		"the values file late.yaml":    {files: chart.with(files{"app/late.yaml": "---\n# none\n---\na: 1"}), params: valueFiles("late.yaml")},
+		"the values file broken.yaml":  {files: chart.with(files{"app/broken.yaml": "a: 1\n---\nb: \"" + password}), params: valueFiles("broken.yaml")},
+		`parameter "values"`:           {files: chart, params: values(two)},
+		"app/values.yaml":              {files: chart.with(files{"app/values.yaml": two})},
+		"app/charts/cache/values.yaml": {files: chart.with(cacheIn("app/charts/cache", "1.0.0")).with(files{"app/charts/cache/values.yaml": two})},
+	} {
+		t.Run(want, func(t *testing.T) { test.wantError(t, want+" has several YAML documents") })
+	}
+	for _, one := range []string{"# head\n---\na: only\n", "a: only\n---\n# tail\n", "a: only\nb: |\n  x\n  ---\n  y\n"} {
+		checkout{files: chart, params: values(one)}.wantManifests(t, "out: only")
+	}
 }
 
 func TestUnstableSecretIsLeftAlone(t *testing.T) {
@@ -112,41 +179,79 @@ func TestChartErrors(t *testing.T) {
 		checkout checkout
 		want     []string
 	}{
-		"required":       {template(`{{ required "Set auth.user, or use existingSecret." .Values.user }}`), []string{"app/templates/out.yaml:6:", "Set auth.user, or use existingSecret.", "!" + hidden}},
-		"fail":           {template(`{{ fail (printf "password %s is too short" .Values.password) }}`), []string{"password [...] is too short", "`helm template`"}},
-		"fail, encoded":  {template(`{{ fail (printf "bad: %q" (b64enc .Values.password)) }}`), []string{`bad: "[...]"`}},
-		"fail, a part":   {template(`{{ fail (print "it starts " (trunc 5 .Values.password)) }}`), []string{"it starts [...]"}},
-		"fail, a word":   {checkout{files: chartPrinting(`{{ fail (print "weak: " .Values.p) }} admin`), params: values("p: admin")}, []string{"weak: [...]", "!admin"}},
-		"fail, a phrase": {checkout{files: chartPrinting(`{{ fail (print "weak: " .Values.p) }} open the door`), params: values("p: the door")}, []string{"weak: [...]", "!door"}},
-		"nil pointer":    {template("{{ .Values.auth.user }}"), []string{"out.yaml:6:", "at <.Values.auth.user>: nil pointer evaluating interface {}.user", "!" + hidden}},
-		"range":          {template("{{ range .Values.password }}{{ end }}"), []string{"out.yaml:6:", "range can't iterate over"}},
-		"a function's":   {template(`{{ mustToDate "2006" .Values.password }}`), []string{"error calling mustToDate"}},
-		"a literal":      {template(`{{ mustToDate "2006" "` + password + `" }}`), []string{"at <mustToDate"}},
-		"no function":    {template(`{{ env "KEYTURN_HASH_KEY" }}`), []string{"out.yaml:6", `function "env" not defined`}},
-		"no template":    {template(`{{ include "app.name" . }}`), []string{`no template "app.name"`}},
-		"tpl":            {checkout{files: chartPrinting("{{ tpl .Values.p . }}"), params: values(`p: "{{` + password + `}}"`)}, []string{"out.yaml:6:", "error calling tpl"}},
-		"an alias":       {template("*{{ .Values.password }}"), []string{"YAML parse error on app/templates/out.yaml", "unknown anchor"}},
-		"a map key":      {template(`{ { {{ .Values.password }}: 1 }: 1 }`), []string{"app/templates/out.yaml", "invalid map key"}},
-		"bad YAML":       {template("{{ .Values.password }}: x"), []string{"app/templates/out.yaml", "line 6: mapping values are not allowed in this context"}},
-		"no kind":        {chart(files{"app/templates/z.yaml": "password: " + password}, nil), []string{"has no kind"}},
+		"required":         {template(`{{ required "Set auth.user, or use existingSecret." .Values.user }}`), []string{"app/templates/out.yaml:6:", "Set auth.user, or use existingSecret.", "!" + hidden}},
+		"fail":             {template(`{{ fail (printf "password %s is too short" .Values.password) }}`), []string{"password [...] is too short", "`helm template`"}},
+		"fail, encoded":    {template(`{{ fail (printf "bad: %q" (b64enc .Values.password)) }}`), []string{`bad: "[...]"`}},
+		"fail, a part":     {template(`{{ fail (print "it starts " (trunc 5 .Values.password)) }}`), []string{"it starts [...]"}},
+		"fail, a word":     {checkout{files: chartPrinting(`{{ fail (print "weak: " .Values.p) }} admin`), params: values("p: admin")}, []string{"weak: [...]", "!admin"}},
+		"fail, a phrase":   {checkout{files: chartPrinting(`{{ fail (print "weak: " .Values.p) }} open the door`), params: values("p: the door")}, []string{"weak: [...]", "!door"}},
+		"nil pointer":      {template("{{ .Values.auth.user }}"), []string{"out.yaml:6:", ".Values.auth.user: a value that it needs is not set"}},
+		"range":            {template("{{ range .Values.password }}{{ end }}"), []string{"out.yaml:6:", ".Values.password: a value is of the wrong type"}},
+		"a function's":     {template(`{{ mustToDate "2006" .Values.password }}`), []string{"out.yaml:6: the function mustToDate failed"}},
+		"a literal":        {template(`{{ mustToDate "2006" "` + password + `" }}`), []string{"the function mustToDate failed"}},
+		"no function":      {template(`{{ env "KEYTURN_HASH_KEY" }}`), []string{"out.yaml:6", "a function that this version of Helm does not have"}},
+		"no template":      {template(`{{ include "app.name" . }}`), []string{"out.yaml:6: it includes a template that is not defined"}},
+		"include a value":  {template(`{{ include .Values.password . }}`), []string{"app/templates/out.yaml:6: it includes a template that is not defined"}},
+		"include, encoded": {template(`{{ include (b64enc .Values.password) . }}`), []string{"out.yaml:6: it includes a template that is not defined"}},
+		"a value like an error": {
+			checkout{files: chartPrinting(`{{ include .Values.p . }}`), params: values(`p: "template: app/Zq7:1:1: executing \"x\" at <.hunter2>: error calling hunter2"`)},
+			[]string{"app/templates/out.yaml:6: "},
+		},
+		"a value as a field":   {template(`{{ tpl (print "{{ .Values.a." .Values.password " }}") . }}`), []string{"out.yaml:6: the text given to tpl"}},
+		"a value as a pattern": {template(`{{ mustRegexMatch (print "(" .Values.password) "" }}`), []string{"the function mustRegexMatch failed"}},
+		"a template's syntax":  {template(`{{ if }}`), []string{"out.yaml:6: the template's syntax is wrong"}},
+		"in a helper": {
+			chart(files{"app/templates/_h.tpl": "{{ define \"h\" }}\n{{ .Values.a.b }}{{ end }}", "app/templates/z.yaml": `{{ include "h" . }}`}, nil),
+			[]string{"app/templates/_h.tpl:2, from app/templates/z.yaml:1: .Values.a.b: a value that it needs is not set"},
+		},
+		"under an alias": {
+			chart(dependingOn("name: cache, version: 1.0.0, alias: fast").with(cacheIn("app/charts/cache", "1.0.0")).
+				with(files{"app/charts/cache/templates/z.yaml": "{{ include .Values.p . }}"}), set("fast.p", password)),
+			[]string{"app/charts/fast/templates/z.yaml:1: it includes"},
+		},
+		"an odd file name": {chart(files{"app/templates/system:a (1).yaml": "{{ include .Values.password . }}"}, secretValue), []string{"app/templates/system:a (1).yaml:1: it includes"}},
+		"a subchart's values": {
+			chart(dependingOn("name: cache, version: 1.0.0").with(cacheIn("app/charts/cache", "1.0.0")), set("cache", password)),
+			[]string{"the values for a subchart are not a map"},
+		},
+		"a subchart's schema": {
+			chart(cacheIn("app/charts/cache", "1.0.0").with(files{"app/charts/cache/values.schema.json": `{"properties": {"size": {"enum": [1]}}}`}), set("cache.size", password)),
+			[]string{"in the subchart cache, .Values.size is not allowed"},
+		},
+		"a broken schema": {chart(files{"app/values.schema.json": "{"}, nil), []string{"values.schema.json cannot be read"}},
+		".helmignore":     {chart(files{"app/.helmignore": "a/**/b"}, nil), []string{".helmignore has a pattern"}},
+		"fail, a number":  {checkout{files: chartPrinting(`{{ fail (print "at least 1, not " .Values.p) }} 8080`), params: values("{p: 8080, n: 1}")}, []string{"at least 1, not [...]"}},
+		"fail, from set":  {checkout{files: chartPrinting(`{{ fail (print "weak: " .Values.p) }} admin`), params: set("p", "admin")}, []string{"weak: [...]", "!admin"}},
+		"fail, two lines": {template(`{{ fail "Set a user.\nError: none is set." }}`), []string{"Set a user.\nError: none is set. (run"}},
+		"tpl":             {checkout{files: chartPrinting("{{ tpl .Values.p . }}"), params: values(`p: "{{` + password + `}}"`)}, []string{"out.yaml:6:", "the text given to tpl does not render"}},
+		"an alias":        {template("*{{ .Values.password }}"), []string{"the output of app/templates/out.yaml: an alias has no anchor"}},
+		"a map key":       {template(`{ { {{ .Values.password }}: 1 }: 1 }`), []string{"app/templates/out.yaml", "not valid YAML"}},
+		"bad YAML":        {template("{{ .Values.password }}: x"), []string{"app/templates/out.yaml", "line 6: the syntax is not valid YAML"}},
+		"no kind":         {chart(files{"app/templates/z.yaml": "password: " + password}, nil), []string{"has no kind"}},
 
-		"schema pattern": {schema(`{"pattern": "^[0-9]+$"}`, secretValue), []string{"at '/password'", "does not match pattern"}},
-		"schema type":    {schema(`{"type": "integer"}`, secretValue), []string{"at '/password': got string, want integer"}},
-		"schema number":  {schema(`{"maximum": 9}`, set("password", "471")), []string{"maximum", "!471"}},
+		"schema pattern":           {schema(`{"pattern": "^[0-9]+$"}`, secretValue), []string{".Values.password is not allowed"}},
+		"schema type":              {schema(`{"type": "integer"}`, secretValue), []string{".Values.password is of the wrong type"}},
+		"schema number":            {schema(`{"maximum": 9}`, set("password", "471")), []string{".Values.password is not allowed", "!471"}},
+		"schema, a missing key":    {schema(`{"required": ["user"]}`, values("password: {}")), []string{".Values.password lacks a key, user"}},
+		"schema, a token as a key": {schema(`{"additionalProperties": false}`, set("password."+password, "x")), []string{".Values.password has a key that is not allowed"}},
+		"schema, under such a key": {schema(`{"additionalProperties": {"type": "array"}}`, set("password."+password, "x")), []string{".Values.password.* is of the wrong type"}},
 
-		"values.yaml":        {chart(files{"app/values.yaml": "password: *" + password}, nil), []string{"cannot load values.yaml", "unknown anchor"}},
-		"a values file":      {chart(files{"app/p.yaml": "a: 1\nb: \"" + password}, valueFiles("p.yaml")), []string{"p.yaml is not a YAML map", "line 2"}},
-		"values":             {chart(nil, values(password)), []string{`parameter "values" is not a YAML map`}},
-		"set":                {chart(nil, set("p", "{a},"+password+"}")), []string{`cannot set "p"`}},
-		"a missing file":     {chart(nil, valueFiles("prod.yaml")), []string{"app/prod.yaml: no such file"}},
-		"another source":     {chart(nil, valueFiles("$values/prod.yaml")), []string{"$values/prod.yaml is in another source"}},
-		"a URL":              {chart(nil, valueFiles("https://user:"+password+"@127.0.0.1/v.yaml")), []string{"is a URL"}},
-		"Chart.yaml":         {chart(files{"app/Chart.yaml": "apiVersion: v2\nname: app\n"}, nil), []string{"chart.metadata.version is required"}},
-		"a library":          {chart(files{"app/Chart.yaml": chartYAML("app", "1.0.0") + "type: library\n"}, nil), []string{"app is a library chart"}},
-		"too old a cluster":  {chart(files{"app/Chart.yaml": chartYAML("app", "1.0.0") + "kubeVersion: '>=9.0.0'\n"}, nil), []string{"requires kubeVersion: >=9.0.0"}},
-		"a bad KUBE_VERSION": {checkout{files: chartPrinting("x"), env: map[string]string{"KUBE_VERSION": "latest"}}, []string{`KUBE_VERSION is "latest"`}},
-		"no name":            {checkout{files: chartPrinting("x"), env: map[string]string{"ARGOCD_APP_NAME": ""}}, []string{"set ARGOCD_APP_NAME"}},
-		"a long name":        {checkout{files: chartPrinting("x"), env: map[string]string{"ARGOCD_APP_NAME": strings.Repeat("a", 54)}}, []string{`set the parameter "releaseName"`}},
+		"values.yaml":          {chart(files{"app/values.yaml": "password: *" + password}, nil), []string{"in app: values.yaml: an alias has no anchor"}},
+		"a values file":        {chart(files{"app/p.yaml": "a: 1\nb: \"" + password}, valueFiles("p.yaml")), []string{"p.yaml is not a YAML map", "line 2"}},
+		"values":               {chart(nil, values(password)), []string{`parameter "values" is not a YAML map`}},
+		"set":                  {chart(nil, set("p", "{a},"+password+"}")), []string{`cannot set "p"`}},
+		"set against a list":   {chart(nil, append(values("p: ["+password+"]"), set("p.a", password)...)), []string{`a key of "set"`}},
+		"a damaged subchart":   {chart(files{"app/charts/cache-1.0.0.tgz": password}, nil), []string{"charts/cache-1.0.0.tgz: the archive is damaged"}},
+		"a template as a name": {chart(nil, []parameter{{Name: "releaseName", String: `{{ env "HOME" }}`}}), []string{"cannot name a Helm release"}},
+		"a missing file":       {chart(nil, valueFiles("prod.yaml")), []string{"app/prod.yaml: no such file"}},
+		"another source":       {chart(nil, valueFiles("$values/prod.yaml")), []string{"$values/prod.yaml is in another source"}},
+		"a URL":                {chart(nil, valueFiles("https://user:"+password+"@127.0.0.1/v.yaml")), []string{"is a URL"}},
+		"Chart.yaml":           {chart(files{"app/Chart.yaml": "apiVersion: v2\nname: app\n"}, nil), []string{"Chart.yaml has no valid version"}},
+		"a library":            {chart(files{"app/Chart.yaml": chartYAML("app", "1.0.0") + "type: library\n"}, nil), []string{"app is a library chart"}},
+		"too old a cluster":    {chart(files{"app/Chart.yaml": chartYAML("app", "1.0.0") + "kubeVersion: '>=9.0.0'\n"}, nil), []string{`asks for Kubernetes ">=9.0.0"`}},
+		"a bad KUBE_VERSION":   {checkout{files: chartPrinting("x"), env: map[string]string{"KUBE_VERSION": "latest"}}, []string{`KUBE_VERSION is "latest"`}},
+		"no name":              {checkout{files: chartPrinting("x"), env: map[string]string{"ARGOCD_APP_NAME": ""}}, []string{"set ARGOCD_APP_NAME"}},
+		"a long name":          {checkout{files: chartPrinting("x"), env: map[string]string{"ARGOCD_APP_NAME": strings.Repeat("a", 54)}}, []string{`set the parameter "releaseName"`}},
 	} {
 		t.Run(name, func(t *testing.T) { test.checkout.wantError(t, test.want...) })
 	}

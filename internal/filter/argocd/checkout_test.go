@@ -1,15 +1,22 @@
 package argocd
 
 import (
+	"cmp"
 	"encoding/json"
+	"flag"
 	"io"
+	"io/fs"
 	"log"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
+
+// helmFlag is how e2e runs these tests with each real Helm.
+var helmFlag = flag.String("helm", "", "render charts with this program instead of the library")
 
 func TestMain(m *testing.M) {
 	log.SetOutput(io.Discard) // Helm's chatter.
@@ -34,6 +41,8 @@ type checkout struct {
 	files  files
 	params []parameter
 	env    map[string]string
+	// dir is the app's directory instead of "app".
+	dir string
 }
 
 func (f files) write(t *testing.T) (root string) {
@@ -64,11 +73,28 @@ func (c checkout) generate(t *testing.T) (Result, error) {
 		"ARGOCD_APP_PARAMETERS":  string(params),
 	}
 	maps.Copy(env, c.env)
-	app, err := NewApp(filepath.Join(c.files.write(t), "app"), func(name string) string { return env[name] })
+	root := c.files.write(t)
+	before := listing(t, filepath.Dir(root))
+	defer func() {
+		if after := listing(t, filepath.Dir(root)); !slices.Equal(before, after) {
+			t.Errorf("the checkout had %q, and now has %q", before, after)
+		}
+	}()
+	env["ARGOCD_CMP_WORKDIR"] = root
+	app, err := NewApp(filepath.Join(root, cmp.Or(c.dir, "app")), func(name string) string { return env[name] })
 	if err != nil {
 		return Result{}, err
 	}
-	return Generate(app, Options{})
+	return Generate(app, Options{Helm: *helmFlag})
+}
+
+func listing(t *testing.T, root string) (paths []string) {
+	t.Helper()
+	must(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		paths = append(paths, path)
+		return err
+	}))
+	return paths
 }
 
 // wantManifests checks that the output has each text, or with a leading ! lacks it.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,12 +23,15 @@ type confinedFS struct {
 
 	// refusal is why the first path was refused.
 	refusal error
-	// names are known to be paths, so an error can show them.
-	names []string
+	// paths are those that were opened, in order. They are known to be no
+	// values, so an error can show them.
+	paths []string
+	// listed holds the entries of resources and components.
+	listed map[string]bool
 }
 
 func newConfinedFS(repo repository) *confinedFS {
-	return &confinedFS{FileSystem: filesys.MakeFsInMemory(), repo: repo}
+	return &confinedFS{FileSystem: filesys.MakeFsInMemory(), repo: repo, listed: map[string]bool{}}
 }
 
 func (c *confinedFS) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
@@ -46,7 +50,7 @@ func (c *confinedFS) ReadFile(path string) ([]byte, error) {
 		for _, entry := range slices.Concat(k.Resources, k.Components) {
 			// With a space it may be an inline manifest, and with an @ or ? a URL that has a token.
 			if !strings.ContainsAny(entry, " \n@?") {
-				c.names = append(c.names, entry, c.repo.name(filepath.Join(filepath.Dir(path), entry)))
+				c.listed[filepath.Join(filepath.Dir(path), entry)] = true
 			}
 		}
 	}
@@ -68,7 +72,22 @@ func (c *confinedFS) note(path string, err error) {
 		c.refusal = err
 	}
 	// What is missing may be no path at all, but a literal listed under files.
-	if err == nil || slices.Contains([]string{".yaml", ".yml", ".json", ".env"}, filepath.Ext(path)) {
-		c.names = append(c.names, c.repo.name(path), filepath.Base(path))
+	if err == nil || c.listed[path] || slices.Contains([]string{".yaml", ".yml", ".json", ".env"}, filepath.Ext(path)) {
+		c.paths = append(c.paths, path)
 	}
+}
+
+var pathLike = regexp.MustCompile(`[^\s'":,()\[\]]+`)
+
+// blame names the last path to be opened that an error mentions.
+func (c *confinedFS) blame(message string) string {
+	mentioned := pathLike.FindAllString(message, -1)
+	for _, path := range slices.Backward(c.paths) {
+		if slices.ContainsFunc(mentioned, func(text string) bool {
+			return text == path || strings.HasSuffix(path, string(filepath.Separator)+strings.TrimLeft(text, "./")) && strings.ContainsAny(text, "./")
+		}) {
+			return c.repo.name(path)
+		}
+	}
+	return ""
 }

@@ -1,10 +1,11 @@
 package argocd
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,114 +13,184 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/cli"
+	"helm.sh/helm/v3/pkg/registry"
+	"helm.sh/helm/v3/pkg/repo"
 )
-
-// withDependencies does in memory what `helm dependency build` does on disk.
-// Like Argo CD it does so only when charts/ lacks a dependency.
-func withDependencies(app App, load chartLoader) (chartLoader, error) {
-	parent, err := load()
-	if err != nil {
-		return nil, err
-	}
-	if hasDependencies(parent) {
-		return load, nil
-	}
-
-	type identity struct{ repository, name, version string }
-	seen := map[identity]bool{}
-	replaced := map[string]bool{}
-	var subcharts []chartLoader
-	fetcher := newFetcher()
-	for _, dep := range parent.Metadata.Dependencies {
-		id := identity{dep.Repository, dep.Name, dep.Version}
-		if dep.Repository == "" || seen[id] { // A chart is listed once for each alias.
-			continue
-		}
-		seen[id], replaced[dep.Name] = true, true
-		subchart, err := findDependency(app, fetcher, dep, parent.Lock)
-		if err != nil {
-			return nil, fmt.Errorf("dependency %q: %w", dep.Name, err)
-		}
-		subcharts = append(subcharts, subchart)
-	}
-
-	return func() (*chart.Chart, error) {
-		parent, err := load()
-		if err != nil {
-			return nil, err
-		}
-		parent.SetDependencies(slices.DeleteFunc(parent.Dependencies(), func(c *chart.Chart) bool { return replaced[c.Name()] })...)
-		for _, loadSubchart := range subcharts {
-			subchart, err := loadSubchart()
-			if err != nil {
-				return nil, err
-			}
-			parent.AddDependency(subchart)
-		}
-		if err := action.CheckDependencies(parent, parent.Metadata.Dependencies); err != nil {
-			return nil, fmt.Errorf("a dependency is %w; commit it there, or give it a repository", err)
-		}
-		return parent, nil
-	}, nil
-}
 
 func hasDependencies(c *chart.Chart) bool {
 	return action.CheckDependencies(c, c.Metadata.Dependencies) == nil
 }
 
-func findDependency(app App, fetcher *fetcher, dep *chart.Dependency, lock *chart.Lock) (chartLoader, error) {
-	version, err := lockedVersion(dep, lock)
-	if err != nil {
-		return nil, err
+// fetchDependencies runs `helm dependency build` on a copy of the chart, and
+// returns the copy's directory and what is then in it.
+func fetchDependencies(app App, h helm, work workspace, parent *chart.Chart) (string, *chart.Chart, error) {
+	// Helm follows the lock file where there is one, so both lists are checked.
+	dependencies := parent.Metadata.Dependencies
+	if parent.Lock != nil {
+		dependencies = slices.Concat(dependencies, parent.Lock.Dependencies)
 	}
-	if path, ok := strings.CutPrefix(dep.Repository, "file://"); ok {
-		return localDependency(app, path, version)
-	}
-	archive, err := fetcher.fetch(dep.Repository, dep.Name, version)
-	if err != nil {
-		return nil, err
-	}
-	return func() (*chart.Chart, error) {
-		loaded, err := loader.LoadArchive(bytes.NewReader(archive))
+	var repositories chartRepositories
+	for i, dep := range dependencies {
+		if dep == nil {
+			return "", nil, errors.New("the lock file has an empty entry; run `helm dependency update` and commit it")
+		}
+		var err error
+		switch path, local := strings.CutPrefix(dep.Repository, "file://"); {
+		case local:
+			err = checkLocalDependency(app, path, dep.Version)
+		case dep.Repository == "":
+			err = checkCommittedDependency(app, parent, dep.Name)
+		case !registry.IsOCI(dep.Repository):
+			err = repositories.add(dep.Repository)
+		}
 		if err != nil {
-			return nil, helmError(fmt.Sprintf("load dependency %q", dep.Name), helmRedactor.redact(err.Error()))
-		}
-		return loaded, nil
-	}, nil
-}
-
-// lockedVersion is the version that the lock file pins, or without one the
-// range that the chart asks for.
-func lockedVersion(dep *chart.Dependency, lock *chart.Lock) (string, error) {
-	if lock == nil {
-		return dep.Version, nil
-	}
-	// The lock file has the URL where Chart.yaml has a repository's name.
-	_, byName := repositoryName(dep.Repository)
-	for _, locked := range lock.Dependencies {
-		if locked != nil && locked.Name == dep.Name && (byName || locked.Repository == dep.Repository) &&
-			(locked.Version == dep.Version || chartutil.IsCompatibleRange(dep.Version, locked.Version)) {
-			return locked.Version, nil
+			return "", nil, fmt.Errorf("dependency %q%s: %w", dep.Name, inLock(i >= len(parent.Metadata.Dependencies)), err)
 		}
 	}
-	return "", errors.New("the lock file does not match Chart.yaml; run `helm dependency update` and commit it")
+	if err := repositories.needed.WriteFile(work.repositoryConfig(), 0o600); err != nil {
+		return "", nil, err
+	}
+
+	dir, err := work.copyChart(app.repo, app.dir)
+	if err != nil {
+		return "", nil, fmt.Errorf("copying the chart to fetch its dependencies: %w", err)
+	}
+	if err := h.buildDependencies(dir); err != nil {
+		return "", nil, helmError(fmt.Sprintf("%s cannot fetch the dependencies of %s", h, app.describe()), "helm dependency build", err,
+			func(message string) string { return repositories.explain(message, parent.Metadata.Dependencies) })
+	}
+	loaded, err := loader.LoadDir(dir)
+	if err != nil {
+		return "", nil, loadError(app.repo.name(app.dir), dir, err)
+	}
+	if err := action.CheckDependencies(loaded, loaded.Metadata.Dependencies); err != nil {
+		return "", nil, fmt.Errorf("after fetching, a dependency is still %w; check its name, and that .helmignore does not hide it", err)
+	}
+	return dir, loaded, nil
 }
 
-func localDependency(app App, path, version string) (chartLoader, error) {
+func inLock(locked bool) string {
+	if locked {
+		return " in the lock file"
+	}
+	return ""
+}
+
+func checkLocalDependency(app App, path, version string) error {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(app.dir, path)
 	}
-	load, err := directoryLoader(app.repo, filepath.Clean(path))
-	if err != nil {
-		return nil, err
-	}
-	found, err := load()
-	if err != nil {
-		return nil, err
-	}
-	if !chartutil.IsCompatibleRange(version, found.Metadata.Version) {
-		return nil, fmt.Errorf("%s is at version %s, not %q; correct Chart.yaml, and run `helm dependency update`",
+	found, err := loadChart(app.repo, filepath.Clean(path))
+	if err == nil && !chartutil.IsCompatibleRange(version, found.Metadata.Version) {
+		return fmt.Errorf("%s is at version %s, not %q; correct Chart.yaml, and run `helm dependency update`",
 			app.repo.name(path), found.Metadata.Version, version)
 	}
-	return load, nil
+	return err
+}
+
+// checkCommittedDependency is for one with no repository, which Helm looks for in charts/NAME.
+func checkCommittedDependency(app App, parent *chart.Chart, name string) error {
+	if !slices.ContainsFunc(parent.Dependencies(), func(c *chart.Chart) bool { return c.Name() == name }) {
+		return errors.New("it is missing in charts/; commit it there, or give it a repository")
+	}
+	_, err := app.repo.resolve(filepath.Join(app.dir, "charts", name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("with no repository, Helm needs it unpacked in charts/%s to fetch the others", name)
+	}
+	return err
+}
+
+// chartRepositories does what Argo CD does with `helm repo add`. Argo CD keeps
+// its own credentials from plugins, so they come from HELM_REPOSITORY_CONFIG.
+// Helm gets only the entries that the chart needs, as it fetches every index.
+type chartRepositories struct{ needed repo.File }
+
+func (r *chartRepositories) add(repository string) error {
+	if findEntry(r.needed.Repositories, repository) != nil {
+		return nil
+	}
+	path := cli.New().RepositoryConfig
+	known, err := repo.LoadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is not a readable list of Helm repositories", path)
+	}
+	entry := findEntry(known.Repositories, repository)
+	switch _, byName := repositoryName(repository); {
+	case entry != nil:
+	case byName:
+		return fmt.Errorf("%s has no repository of that name", path)
+	case strings.HasPrefix(repository, "https://") || strings.HasPrefix(repository, "http://"):
+		entry = &repo.Entry{Name: fmt.Sprintf("keyturn-%d-public", len(r.needed.Repositories)), URL: repository}
+	default:
+		return errors.New("its repository must start with https://, http://, oci://, file:// or @; Helm's plugins are not available")
+	}
+	r.needed.Add(entry)
+	return nil
+}
+
+func findEntry(entries []*repo.Entry, repository string) *repo.Entry {
+	name, byName := repositoryName(repository)
+	for _, entry := range entries {
+		if entry != nil && (byName && entry.Name == name || strings.TrimSuffix(entry.URL, "/") == strings.TrimSuffix(repository, "/")) {
+			return entry
+		}
+	}
+	return nil
+}
+
+// repositoryName reads the two ways in which Chart.yaml names a repository instead of giving its URL.
+func repositoryName(repository string) (string, bool) {
+	if name, ok := strings.CutPrefix(repository, "@"); ok {
+		return name, true
+	}
+	return strings.CutPrefix(repository, "alias:")
+}
+
+var failedUpdate = regexp.MustCompile(`Unable to get an update.*\n.*`)
+
+// withProgress adds to an error the indexes that Helm failed to fetch. It goes
+// on after those, and then reports only that they are not in its cache.
+func withProgress(err error, progress string) error {
+	failed := failedUpdate.FindAllString(progress, -1)
+	if _, crashed := errors.AsType[programError](err); err == nil || crashed || failed == nil {
+		return err
+	}
+	return errors.New(strings.Join(failed, "\n"))
+}
+
+var dependencyFaults = faults{
+	{`out of sync`, "the lock file does not match Chart.yaml; run `helm dependency update` and commit it"},
+	{`\b40[13]\b[ :]+[A-Za-z]|credential not found`, "access is refused (401 or 403); check the sidecar's credentials, or commit the chart under charts/"},
+	{`x509:`, "the server's certificate is not trusted; give the sidecar its CA"},
+	{`HTTP response to HTTPS`, "the server does not use TLS; commit the chart under charts/"},
+	{`dial tcp|[Tt]imeout|deadline exceeded`, "the server cannot be reached from the sidecar"},
+	{`Unable to get an update`, "there is no valid index.yaml at that URL"},
+	{`config file|invalid config`, "HELM_REGISTRY_CONFIG is not a readable Docker config file"},
+	{`invalid version/constraint`, "a version in Chart.yaml is neither a version nor a range"},
+	{`can't get a valid version|not found|[Cc]ould not (locate|find)|\b404\b`, "there is no such chart and version"},
+}
+
+var urlSecrets = regexp.MustCompile(`(://)\S*@|\?.*`)
+
+// explain says what is wrong, and with which of the dependencies if the message tells.
+func (r *chartRepositories) explain(message string, dependencies []*chart.Dependency) string {
+	var byName, byRepository []string
+	for _, dep := range dependencies {
+		from := dep.Repository
+		if entry := findEntry(r.needed.Repositories, from); entry != nil {
+			from = entry.URL
+		}
+		if _, location, _ := strings.Cut(from, "://"); location != "" && strings.Contains(message, strings.TrimSuffix(location, "/")) {
+			described := fmt.Sprintf("%q at version %q from %s", dep.Name, dep.Version, urlSecrets.ReplaceAllString(dep.Repository, "$1"))
+			byRepository = append(byRepository, described)
+			if strings.Contains(strings.ReplaceAll(message, location, ""), dep.Name) {
+				byName = append(byName, described)
+			}
+		}
+	}
+	if byName == nil {
+		byName = byRepository
+	}
+	return joinParts(strings.Join(slices.Compact(byName), ", "), dependencyFaults.describe(message))
 }

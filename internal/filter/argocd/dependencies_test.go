@@ -1,6 +1,10 @@
 package argocd
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -47,6 +51,16 @@ func serveCharts(t *testing.T) (url string, requests *atomic.Int32) {
 	return server.URL, requests
 }
 
+func download(t *testing.T, url string) string {
+	t.Helper()
+	response, err := http.Get(url)
+	must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	must(t, err)
+	return string(body)
+}
+
 func dependingOn(entries ...string) files {
 	return files{"app/Chart.yaml": chartYAML("app", "1.0.0") + "dependencies:\n  - {" + strings.Join(entries, "}\n  - {") + "}\n"}
 }
@@ -55,8 +69,22 @@ func cacheFrom(repository, version string) string {
 	return "name: cache, repository: '" + repository + "', version: '" + version + "'"
 }
 
-func lockFile(repository, version string) files {
-	return files{"app/Chart.lock": "dependencies:\n  - {" + cacheFrom(repository, version) + "}\n"}
+// lockedTo is a chart that asks for a range of cache, and a lock file for 1.0.0 with Helm's digest.
+func lockedTo(t *testing.T, repository, versions, lockedRepository string) files {
+	t.Helper()
+	const lockedVersion = "1.0.0"
+	hashedRepository := repository
+	if _, byName := repositoryName(repository); byName {
+		hashedRepository = lockedRepository
+	}
+	lists, err := json.Marshal([2][]chart.Dependency{
+		{{Name: "cache", Repository: hashedRepository, Version: versions}},
+		{{Name: "cache", Repository: lockedRepository, Version: lockedVersion}},
+	})
+	must(t, err)
+	return dependingOn(cacheFrom(repository, versions)).with(files{
+		"app/Chart.lock": fmt.Sprintf("digest: sha256:%x\ndependencies:\n  - {%s}\n", sha256.Sum256(lists), cacheFrom(lockedRepository, lockedVersion)),
+	})
 }
 
 func cacheIn(dir, version string) files {
@@ -76,7 +104,7 @@ func TestDependencies(t *testing.T) {
 		requests int32
 	}{
 		"the newest in range": {checkout{files: dependingOn(cacheFrom(url, "^1.0.0"))}, []string{"cache-1.1.0-small"}, 2},
-		"the lock file's":     {checkout{files: dependingOn(cacheFrom(url, "^1.0.0")).with(lockFile(url, "1.0.0"))}, []string{"cache-1.0.0-small"}, 2},
+		"the lock file's":     {checkout{files: lockedTo(t, url, "^1.0.0", url)}, []string{"cache-1.0.0-small"}, 2},
 		"aliases and conditions": {
 			checkout{
 				files: dependingOn(cacheFrom(url, "1.0.0")+", alias: a", cacheFrom(url, "1.0.0")+", alias: b, condition: b.enabled",
@@ -89,8 +117,16 @@ func TestDependencies(t *testing.T) {
 		"elsewhere in it": {checkout{files: dependingOn(cacheFrom("file://../lib/cache", "~1.2")).with(cacheIn("lib/cache", "1.2.3"))}, []string{"cache-1.2.3-local"}, 0},
 		"one missing replaces the stale": {
 			checkout{files: dependingOn(cacheFrom(url, "2.0.0"), "name: extra, repository: 'file://../extra', version: 1.0.0").
-				with(cacheIn("app/charts/cache", "1.0.0")).with(files{"extra/Chart.yaml": chartYAML("extra", "1.0.0")})},
-			[]string{"cache-2.0.0-small", "!local"}, 2,
+				with(files{"app/charts/cache-1.0.0.tgz": download(t, url+"/cache-1.0.0.tgz"), "extra/Chart.yaml": chartYAML("extra", "1.0.0")})},
+			[]string{"cache-2.0.0-small", "!cache-1.0.0"}, 2,
+		},
+		"inside the chart":    {checkout{files: dependingOn(cacheFrom("file://./lib", "1.0.0")).with(cacheIn("app/lib", "1.0.0"))}, []string{"cache-1.0.0-local"}, 0},
+		"by an absolute path": {checkout{files: dependingOn(cacheFrom("file://$OUTSIDE/repo/lib", "1.0.0")).with(cacheIn("lib", "1.0.0"))}, []string{"cache-1.0.0-local"}, 0},
+		"beside links": {
+			checkout{files: dependingOn(cacheFrom(url, "1.0.0")).with(files{
+				"app/charts": "-> ../vendor", "vendor/_keep": "", "app/templates/a.yaml": "-> ../../shared/a.yaml", "shared/a.yaml": configMap("linked"),
+			})},
+			[]string{"cache-1.0.0-small", "name: linked"}, 2,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -104,14 +140,20 @@ func TestDependencies(t *testing.T) {
 }
 
 func TestPrivateRepository(t *testing.T) {
-	url, _ := serveCharts(t)
+	url, requests := serveCharts(t)
 	url += "/private"
 	checkout{files: dependingOn(cacheFrom(url, "1.0.0"))}.wantError(t, "401", "credentials")
 
-	config := "repositories:\n  - {name: team, url: '" + url + "/', username: ci, password: " + password + "}\n"
+	// An entry that the chart does not need is not fetched.
+	config := "repositories:\n  - {name: other, url: '" + url + "/other'}\n  - {name: team, url: '" + url + "/', username: ci, password: " + password + "}\n"
 	must(t, os.WriteFile(os.Getenv("HELM_REPOSITORY_CONFIG"), []byte(config), 0o600))
+	url += "/"
 	for _, repository := range []string{url, "@team", "alias:team"} {
-		checkout{files: dependingOn(cacheFrom(repository, "^1.0.0")).with(lockFile(url, "1.0.0"))}.wantManifests(t, "cache-1.0.0-small")
+		requests.Store(0)
+		checkout{files: lockedTo(t, repository, "^1.0.0", url)}.wantManifests(t, "cache-1.0.0-small")
+		if got := requests.Load(); got != 2 {
+			t.Errorf("made %d requests for %s, want the index and the archive", got, repository)
+		}
 	}
 
 	must(t, os.WriteFile(os.Getenv("HELM_REPOSITORY_CONFIG"), []byte("repositories: *"+password), 0o600))
@@ -120,16 +162,24 @@ func TestPrivateRepository(t *testing.T) {
 
 func TestDependencyErrors(t *testing.T) {
 	url, _ := serveCharts(t)
+	stopped := httptest.NewServer(nil)
+	stopped.Close()
 	withPassword := strings.Replace(url, "://", "://ci:"+password+"wrong@", 1) + "/private"
 	for name, test := range map[string]struct {
 		files files
 		want  string
 	}{
-		"no such version":   {dependingOn(cacheFrom(url, "3.0.0")), `dependency "cache": cannot get version "3.0.0" from ` + url},
-		"a stale lock file": {dependingOn(cacheFrom(url, "2.0.0")).with(lockFile(url, "1.0.0")), "helm dependency update"},
+		"no such version":   {dependingOn(cacheFrom(url, "3.0.0")), `"cache" at version "3.0.0" from ` + url + ": there is no such chart"},
+		"a stale lock file": {lockedTo(t, url, "^1.0.0", url).with(dependingOn(cacheFrom(url, "2.0.0"))), "helm dependency update"},
 		"a password in URL": {dependingOn(cacheFrom(withPassword, "1.0.0")), "401"},
 		"an unknown name":   {dependingOn(cacheFrom("@team", "1.0.0")), "no repository of that name"},
-		"no repository":     {dependingOn("name: cache, version: 1.0.0"), "missing in charts/ directory: cache"},
+		"no repository":     {dependingOn("name: cache, version: 1.0.0"), `dependency "cache": it is missing in charts/`},
+		"an archive with no repository": {
+			dependingOn("name: cache, version: 1.0.0", "name: extra, version: 1.0.0").with(files{"app/charts/cache-1.0.0.tgz": download(t, url+"/cache-1.0.0.tgz")}),
+			"unpacked in charts/cache",
+		},
+		"a plugin's scheme": {dependingOn(cacheFrom("s3://charts", "1.0.0")), "must start with https://"},
+		"a stopped server":  {dependingOn(cacheFrom(stopped.URL, "1.0.0")), stopped.URL + ": the server cannot be reached"},
 		"a wrong version":   {dependingOn(cacheFrom("file://../lib", "2.0.0")).with(cacheIn("lib", "1.0.0")), `lib is at version 1.0.0, not "2.0.0"`},
 		"no such directory": {dependingOn(cacheFrom("file://../lib", "2.0.0")), "lib: no such file"},
 	} {

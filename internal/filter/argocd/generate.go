@@ -1,7 +1,7 @@
 // Package argocd is the config management plugin for Argo CD. A plugin gets no
 // manifests on stdin, only a checkout, so this package renders the app's
 // directory as Argo CD's own Helm, kustomize and directory sources would, and
-// then runs the filter. It needs no other program, writes nothing into the
+// then runs the filter. It runs no program but helm, writes nothing into the
 // checkout, and reads no file outside it on an app's behalf.
 package argocd
 
@@ -21,6 +21,8 @@ const configFile = "keyturn.yaml"
 type Options struct {
 	HashKey []byte
 	Strict  bool
+	// Helm is the path of the program that renders charts. Without one, Helm 3's library does.
+	Helm string
 }
 
 // Result is an app's filtered manifests.
@@ -43,7 +45,7 @@ func Generate(app App, opts Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	rendered, err := renderApp(app)
+	rendered, err := renderApp(app, opts.Helm)
 	if err != nil {
 		return Result{}, err
 	}
@@ -92,14 +94,14 @@ const (
 	directorySource     sourceKind = "a directory of manifests"
 )
 
-func renderApp(app App) (rendering, error) {
+func renderApp(app App, program string) (rendering, error) {
 	kind, renderSource := directorySource, readDirectory
 	switch {
 	// Argo CD too takes a directory that has both for a kustomization.
 	case hasKustomization(app.dir):
 		kind, renderSource = kustomizationSource, buildKustomization
 	case exists(filepath.Join(app.dir, "Chart.yaml")):
-		kind, renderSource = chartSource, renderChart
+		kind, renderSource = chartSource, func(app App) (rendering, error) { return renderChart(app, program) }
 	}
 	if err := app.params.checkUse(kind); err != nil {
 		return rendering{}, fmt.Errorf("%s is %s: %w", app.describe(), kind, err)

@@ -60,3 +60,19 @@ func TestParameterErrors(t *testing.T) {
 		checkout{files: files{"app/db.yaml": secretDB}, env: map[string]string{"ARGOCD_APP_PARAMETERS": text}}.wantError(t, want)
 	}
 }
+
+func TestSourceOverrideFiles(t *testing.T) {
+	overridden := func(more files) checkout {
+		return checkout{files: chartPrinting("{{ .Values.a }}{{ .Values.b }}").with(more), params: values("{a: app, b: app}")}
+	}
+	setting := func(value string) string { return "plugin: {parameters: [{name: set, map: {a: " + value + "}}]}" }
+	overridden(files{"app/.argocd-source.yaml": setting("all")}).wantManifests(t, "out: all\n")
+	overridden(files{"app/.argocd-source.yaml": setting("all"), "app/.argocd-source-demo.yaml": setting("own")}).wantManifests(t, "out: own\n")
+	overridden(files{"app/.argocd-source.yaml": "helm: null", "app/.argocd-source-other.yaml": "helm: {}"}).wantManifests(t, "out: appapp")
+
+	for _, tool := range []string{"helm", "kustomize", "directory"} {
+		overridden(files{"app/.argocd-source-demo.yaml": tool + ": {parameters: [{name: a, value: " + password + "}]}"}).
+			wantError(t, "app/.argocd-source-demo.yaml sets "+tool, "plugin.parameters")
+	}
+	overridden(files{"app/.argocd-source.yaml": "plugin: *" + password}).wantError(t, "app/.argocd-source.yaml is not")
+}

@@ -14,8 +14,13 @@ type parameters struct {
 	valueFiles  []string
 	values      string
 	set         map[string]string
+	setString   map[string]string
 	releaseName string
-	skipCRDs    bool
+	namespace   string
+	kubeVersion string
+	apiVersions []string
+
+	skipCRDs, skipTests, skipSchemaValidation, ignoreMissingValueFiles bool
 	// recurse is nil when the Application does not say.
 	recurse *bool
 
@@ -61,7 +66,7 @@ var parameterSpecs = []parameterSpec{
 	},
 	{
 		Announcement{Name: "set", Title: "Single values", CollectionType: "map",
-			Tooltip: "Helm values, as for --set. They win over all others."},
+			Tooltip: "Helm values, as for --set. They win over the values and the values files."},
 		chartSource,
 		func(p *parameters, v parameter) error { p.set = v.Map; return nil },
 	},
@@ -82,6 +87,48 @@ var parameterSpecs = []parameterSpec{
 			Tooltip: "Read plain manifests from subdirectories too."},
 		directorySource,
 		func(p *parameters, v parameter) error { on, err := v.boolean(); p.recurse = &on; return err },
+	},
+	{
+		Announcement{Name: "setString", Title: "Single strings", CollectionType: "map",
+			Tooltip: "Helm values, as for --set-string. They win over single values."},
+		chartSource,
+		func(p *parameters, v parameter) error { p.setString = v.Map; return nil },
+	},
+	{
+		Announcement{Name: "ignoreMissingValueFiles", Title: "Ignore missing values files", CollectionType: "string", ItemType: "boolean",
+			Tooltip: "Pass over a values file that does not exist."},
+		chartSource,
+		func(p *parameters, v parameter) (err error) { p.ignoreMissingValueFiles, err = v.boolean(); return err },
+	},
+	{
+		Announcement{Name: "skipSchemaValidation", Title: "Skip schema validation", CollectionType: "string", ItemType: "boolean",
+			Tooltip: "Do not check the values against a chart's values.schema.json."},
+		chartSource,
+		func(p *parameters, v parameter) (err error) { p.skipSchemaValidation, err = v.boolean(); return err },
+	},
+	{
+		Announcement{Name: "skipTests", Title: "Skip tests", CollectionType: "string", ItemType: "boolean",
+			Tooltip: "Leave out a chart's test hooks."},
+		chartSource,
+		func(p *parameters, v parameter) (err error) { p.skipTests, err = v.boolean(); return err },
+	},
+	{
+		Announcement{Name: "namespace", Title: "Release namespace", CollectionType: "string",
+			Tooltip: "A chart's .Release.Namespace. The default is the destination's namespace."},
+		chartSource,
+		func(p *parameters, v parameter) error { p.namespace = v.String; return nil },
+	},
+	{
+		Announcement{Name: "kubeVersion", Title: "Kubernetes version", CollectionType: "string",
+			Tooltip: "The version that a chart sees. The default is the destination cluster's."},
+		chartSource,
+		func(p *parameters, v parameter) error { p.kubeVersion = v.String; return nil },
+	},
+	{
+		Announcement{Name: "apiVersions", Title: "API versions", CollectionType: "array",
+			Tooltip: "The APIs that a chart sees, in place of the destination cluster's."},
+		chartSource,
+		func(p *parameters, v parameter) error { p.apiVersions = v.Array; return nil },
 	},
 }
 

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // repository confines reads to a checkout. Beside it in the sidecar are other
@@ -14,26 +13,41 @@ import (
 type repository struct {
 	// root is absolute, and has no symlinks in it.
 	root string
+	// part is root's own path in the repository. It is empty unless the
+	// repo-server has --plugin-use-manifest-generate-paths, and sent only that.
+	part string
 }
 
-// outsideError is the refusal of a path that leaves the repository.
-type outsideError struct{ path string }
+// outsideError is the refusal of a path that leaves the checkout.
+type outsideError struct {
+	path string
+	// part is set when the path is in the repository, but was not sent.
+	part string
+}
 
 func (e outsideError) Error() string {
+	if e.part != "" {
+		return fmt.Sprintf("%s is not among the files that the plugin got: with --plugin-use-manifest-generate-paths the repo-server "+
+			"sent only %s; add it to the Application's annotation argocd.argoproj.io/manifest-generate-paths", e.path, e.part)
+	}
 	return fmt.Sprintf("%s leads outside the repository; commit what it points to, and use a path inside", e.path)
 }
 
-// name is how a message refers to path: the root itself is a temporary directory.
+// name is a path as seen from the repository's root, which is how a message
+// refers to it: root itself is a temporary directory.
 func (r repository) name(path string) string {
 	if rel, err := filepath.Rel(r.root, path); err == nil {
-		return filepath.ToSlash(rel)
+		return filepath.ToSlash(filepath.Join(r.part, rel))
 	}
 	return path
 }
 
-// trimRoot shortens the paths in a library's message as name does.
-func (r repository) trimRoot(message string) string {
-	return strings.NewReplacer(r.root+string(filepath.Separator), "", r.root, ".").Replace(message)
+// path is the reverse of name.
+func (r repository) path(name string) string {
+	if rel, err := filepath.Rel(r.part, name); err == nil {
+		name = rel
+	}
+	return filepath.Join(r.root, name)
 }
 
 func (r repository) contains(path string) bool {
@@ -45,14 +59,17 @@ func (r repository) contains(path string) bool {
 func (r repository) resolve(path string) (string, error) {
 	// Checked before the disk is, so that errors do not tell what exists outside.
 	if !r.contains(path) {
-		return "", outsideError{r.name(path)}
+		if name := r.name(path); filepath.IsLocal(name) {
+			return "", outsideError{path: name, part: r.part}
+		}
+		return "", outsideError{path: r.name(path)}
 	}
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return "", r.pathError(path, err)
 	}
 	if !r.contains(resolved) {
-		return "", outsideError{r.name(path)}
+		return "", outsideError{path: r.name(path)}
 	}
 	return resolved, nil
 }

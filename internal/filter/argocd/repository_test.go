@@ -35,6 +35,11 @@ func TestNothingOutsideIsRead(t *testing.T) {
 			with(files{"app/charts/cache/values.schema.json": `{"properties": {"a": {"$ref": "$OUTSIDE/other/schema.json"}}}`})},
 		"a dependency":           {files: dependingOn(cacheFrom("file://../../other/cache", "1.0.0"))},
 		"an absolute dependency": {files: dependingOn(cacheFrom("file://$OUTSIDE/other/cache", "1.0.0"))},
+		"a locked dependency":    {files: lockedTo(t, "file://../lib", "1.0.0", "file://../../other/cache").with(cacheIn("lib", "1.0.0"))},
+		"a linked dependency":    {files: dependingOn(cacheFrom("file://../lib", "1.0.0")).with(files{"lib": "-> ../other/cache"})},
+		"a fetched chart's schema": {files: dependingOn(cacheFrom("file://../lib", "1.0.0")).with(cacheIn("lib", "1.0.0")).
+			with(files{"lib/values.schema.json": `{"$ref": "file://$OUTSIDE/other/schema.json"}`})},
+		"an override file": {files: chart.with(files{"app/.argocd-source.yaml": "-> ../../other/values.yaml"})},
 		"a link in a dependency": {files: dependingOn(cacheFrom("file://../lib", "1.0.0")).with(cacheIn("lib", "1.0.0")).
 			with(files{"lib/templates/db.yaml": "-> ../../../other/db.yaml"})},
 
@@ -62,6 +67,56 @@ func TestChartFollowsSymlinksInside(t *testing.T) {
 		"app/files": "-> ../shared", "shared/motd": "hello",
 		"app/.helmignore": "tools/\n", "app/tools/loop": "-> ..", "app/tools/gone": "-> nothing",
 	})}.wantManifests(t, "out: hello")
+}
+
+// Helm would write its lock file through the link, which it does not see.
+func TestNothingOutsideIsWritten(t *testing.T) {
+	checkout{files: dependingOn(cacheFrom("file://../lib", "1.0.0")).with(cacheIn("lib", "1.0.0")).
+		with(files{"app/Chart.lock": "-> $OUTSIDE/written", "app/.helmignore": "Chart.lock\n"})}.wantError(t, "a symlink leads nowhere")
+}
+
+// With --plugin-use-manifest-generate-paths the sidecar gets only the directory
+// that holds all of an app's paths: here teams/a.
+func TestPartOfTheRepository(t *testing.T) {
+	const sent, flag = "_cmp_server/id/", "--plugin-use-manifest-generate-paths"
+	part := func(params ...parameter) checkout {
+		return checkout{
+			dir: sent + "shop", env: map[string]string{"ARGOCD_APP_SOURCE_PATH": "teams/a/shop"}, params: params,
+			files: files{
+				sent + "shop/Chart.yaml":         chartYAML("shop", "1.0.0"),
+				sent + "shop/templates/out.yaml": configMap("{{ .Values.a }}"),
+				sent + "env/prod.yaml":           "a: prod",
+			},
+		}
+	}
+	for _, file := range []string{"/teams/a/env/prod.yaml", "../env/prod.yaml", "../../a/env/prod.yaml"} {
+		part(valueFiles(file)...).wantManifests(t, "name: prod")
+	}
+	// This is not teams/a/env/prod.yaml, though it is that file's path in the part.
+	part(valueFiles("/env/prod.yaml")...).wantError(t, " env/prod.yaml is not among the files", flag, "only teams/a;")
+	part(valueFiles("../../b/prod.yaml")[0], switchedOn("ignoreMissingValueFiles")).wantError(t, "teams/b/prod.yaml", flag)
+	part(valueFiles("/teams/a/gone.yaml")...).wantError(t, "teams/a/gone.yaml: no such file", "!"+flag)
+	part(valueFiles("/../prod.yaml")...).wantError(t, "leads outside the repository")
+
+	for file, text := range map[string]string{
+		"shop/kustomization.yaml": "resources: [../../../base]",
+		"shop/Chart.yaml":         dependingOn(cacheFrom("file://../../../base", "1.0.0"))["app/Chart.yaml"],
+	} {
+		app := part()
+		app.files[sent+file] = text
+		app.wantError(t, "base is not among the files", flag)
+	}
+
+	alone := part(valueFiles("/teams/a/shop/prod.yaml")...)
+	alone.dir, alone.files = sent, files{
+		sent + "Chart.yaml": chartYAML("shop", "1.0.0"), sent + "templates/out.yaml": configMap("{{ .Values.a }}"), sent + "prod.yaml": "a: own",
+	}
+	alone.wantManifests(t, "name: own")
+
+	// The source path has more in front here too, but only because it is a symlink.
+	whole := part(valueFiles("/env/prod.yaml")...)
+	whole.files[sent+"teams/a/shop"] = "-> ../../shop"
+	whole.wantManifests(t, "name: prod")
 }
 
 func TestFindRepository(t *testing.T) {
