@@ -102,8 +102,11 @@ func (c *Content) read(o *stream.Object, fromKustomize bool) {
 	c.Encrypted = isSealed(o)
 	hasVaultPath := o.Annotation("avp.kubernetes.io/path") != ""
 	for _, sec := range sections[c.Kind] {
+		if !o.Has(sec.field) {
+			continue
+		}
 		values := o.Get(sec.field)
-		if values.Exists() && !values.IsMapping() {
+		if !values.IsMapping() {
 			c.fail(values, "%s is not a mapping; write it as key: value lines", sec.field)
 			c.Unresolved = c.Unresolved || hasVariable(values.Text())
 		}

@@ -133,7 +133,7 @@ func MaybeSame(a, b string) bool { return a == b || a == "" || b == "" }
 
 // isSealed reports whether SOPS has encrypted the object. Any edit would then
 // break its checksum.
-func isSealed(o *stream.Object) bool { return o.Get("sops").IsMapping() }
+func isSealed(o *stream.Object) bool { return o.Has("sops") && o.Get("sops").IsMapping() }
 
 // Lookup returns the Secret with this ID, or nil.
 func (inv *Inventory) Lookup(id ID) *Secret { return inv.byID[id] }

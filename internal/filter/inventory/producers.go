@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -202,26 +201,32 @@ func (inv *Inventory) addProducer(s *Secret, p Producer) {
 // markOn returns the first mark on a Secret that says that something else writes it.
 func (inv *Inventory) markOn(s *Secret) (tool, mark string) {
 	o, known := s.Object(), indexOfWriters().byMark
-	for _, list := range []struct {
-		in       place
-		entries  iter.Seq2[string, string]
-		prefixes []string
-	}{
-		{annotation, o.Annotations(), inv.config.ProducerAnnotations},
-		{label, o.Labels(), inv.config.ProducerLabels},
-		{dataKey, o.DataEntries(), nil},
-	} {
-		for key, value := range list.entries {
-			if r, found := known[markKey{list.in, key}]; found && r.rule.accepts(s.Kind, value) {
-				return r.tool, string(list.in) + " " + key
-			}
-			hasPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
-			if slices.ContainsFunc(list.prefixes, hasPrefix) && !hasPrefix(config.Group+"/") {
-				return "", string(list.in) + " " + key
-			}
+	isMark := func(in place, key, value string, prefixes []string) bool {
+		hasPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+		if r, found := known[markKey{in, key}]; found && r.rule.accepts(s.Kind, value) {
+			tool = r.tool
+		} else if !slices.ContainsFunc(prefixes, hasPrefix) || hasPrefix(config.Group+"/") {
+			return false
+		}
+		mark = string(in) + " " + key
+		return true
+	}
+	for key, value := range o.Annotations() {
+		if isMark(annotation, key, value, inv.config.ProducerAnnotations) {
+			return tool, mark
 		}
 	}
-	return "", ""
+	for key, value := range o.Labels() {
+		if isMark(label, key, value, inv.config.ProducerLabels) {
+			return tool, mark
+		}
+	}
+	for key, value := range o.DataEntries() {
+		if isMark(dataKey, key, value, nil) {
+			break
+		}
+	}
+	return tool, mark
 }
 
 // doubtNamesakes marks the Secrets that match a producer only by name.

@@ -23,7 +23,13 @@ type Entry struct {
 
 // Mapping returns a mapping of the entries, in their order.
 func Mapping(entries ...Entry) *Node {
-	n := &Node{kind: mappingNode, children: make([]Node, 0, 2*len(entries))}
+	present := 0
+	for _, entry := range entries {
+		if entry.Value != nil {
+			present++
+		}
+	}
+	n := &Node{kind: mappingNode, children: make([]Node, 0, 2*present)}
 	for _, entry := range entries {
 		if entry.Value != nil {
 			n.children = append(n.children, *String(entry.Key), *entry.Value)

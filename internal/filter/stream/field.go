@@ -28,6 +28,12 @@ func (f *Field) Get(keys ...string) *Field {
 	return f
 }
 
+// Has reports whether a mapping's key is present and not null, at less cost than Get.
+func (f *Field) Has(key string) bool {
+	_, value := f.node.entry(key)
+	return !value.isNull()
+}
+
 // Items returns the elements of a list, and nil for anything else.
 func (f *Field) Items() []*Field {
 	if !f.IsList() {

@@ -87,9 +87,12 @@ func (n *Node) entries() iter.Seq2[*Node, *Node] {
 
 // entry returns the key and the value of a mapping's entry, or nils.
 func (n *Node) entry(name string) (key, value *Node) {
-	for key, value := range n.entries() {
-		if key.text == name {
-			return key, value
+	if n == nil || n.kind != mappingNode {
+		return nil, nil
+	}
+	for i := 0; i < len(n.children); i += 2 {
+		if n.children[i].text == name {
+			return &n.children[i], &n.children[i+1]
 		}
 	}
 	return nil, nil

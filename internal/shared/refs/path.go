@@ -10,6 +10,8 @@ import (
 type Value[T any] interface {
 	// Get follows mapping keys. A missing key gives a value that does not exist.
 	Get(keys ...string) T
+	// Has reports whether Get would find a value, at less cost where there is none.
+	Has(key string) bool
 	// Items returns the elements of a list, and nil for anything else.
 	Items() []T
 	// Text returns a scalar as text, and "" for anything else.
@@ -65,6 +67,8 @@ func appendSelected[T Value[T]](found []T, at T, path Path) []T {
 		return found
 	case len(path) == 0:
 		return append(found, at)
+	case path[0] != each && !at.Has(path[0]):
+		return found
 	case path[0] != each:
 		return appendSelected(found, at.Get(path[:1]...), path[1:])
 	}

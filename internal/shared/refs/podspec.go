@@ -112,6 +112,9 @@ var podLists = []struct {
 func InPodSpec[T Value[T]](spec T) []Ref[T] {
 	var found []Ref[T]
 	for _, list := range podLists {
+		if !spec.Has(list.key) {
+			continue
+		}
 		for _, element := range spec.Get(list.key).Items() {
 			for _, s := range list.sites {
 				for _, holder := range Select(element, s.path) {
@@ -126,12 +129,14 @@ func InPodSpec[T Value[T]](spec T) []Ref[T] {
 }
 
 func useOf[T Value[T]](holder T, s site) Use {
-	use := Use{Kubelet: s.kubelet, Optional: IsTrue(holder.Get("optional").Text())}
-	if key := holder.Get("key"); key.Exists() {
-		use.Keys = []string{key.Text()}
+	use := Use{Kubelet: s.kubelet, Optional: holder.Has("optional") && IsTrue(holder.Get("optional").Text())}
+	if holder.Has("key") {
+		use.Keys = []string{holder.Get("key").Text()}
 	}
-	for _, item := range holder.Get("items").Items() {
-		use.Keys = append(use.Keys, item.Get("key").Text())
+	if holder.Has("items") {
+		for _, item := range holder.Get("items").Items() {
+			use.Keys = append(use.Keys, item.Get("key").Text())
+		}
 	}
 	return use
 }

@@ -17,6 +17,9 @@ func (u Unstructured) Get(keys ...string) Unstructured {
 	return u
 }
 
+// Has implements Value.
+func (u Unstructured) Has(key string) bool { return u.Get(key).Exists() }
+
 // Items implements Value.
 func (u Unstructured) Items() []Unstructured {
 	list, _ := u.value.([]any)
