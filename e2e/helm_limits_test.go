@@ -24,7 +24,7 @@ func TestHelmStoresAReleaseWithLargeSecrets(t *testing.T) {
 	t.Parallel()
 	_, reader := secretAndReader("")
 	files, random := map[string]string{}, rand.NewChaCha8([32]byte{})
-	for i, size := range []int{80, 70, 65, 60, 40} {
+	for i, size := range []int{85, 70, 60, 40, 25} {
 		name, keystore := fmt.Sprint("store-", i), make([]byte, size<<10)
 		_, _ = random.Read(keystore)
 		files[name] = string(keystore)

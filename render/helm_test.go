@@ -30,9 +30,9 @@ func TestCopiesStopBeforeHelmsRecordOverflows(t *testing.T) {
 		input string
 		left  []string
 	}{
-		"room for all":                {keystores(fromHelm4, 60, 90, 70), nil},
-		"the largest first":           {keystores(fromHelm4, 50, 90, 70, 80, 2), []string{"store-1", "store-3"}},
-		"under Helm 3":                {strings.Replace(keystores("", 50, 90, 70, 80), "---\n", "---\n# Source: a.yaml\n", 1), []string{"store-1", "store-3"}},
+		"room for all":                {keystores(fromHelm4, 50, 80, 70), nil},
+		"the largest first":           {keystores(fromHelm4, 40, 90, 50, 80, 2), []string{"store-1", "store-3"}},
+		"under Helm 3":                {strings.Replace(keystores("", 40, 90, 50, 80), "---\n", "---\n# Source: a.yaml\n", 1), []string{"store-1", "store-3"}},
 		"copies that compress away":   {keystores(fromHelm4, slices.Repeat([]int{8}, 42)...), nil},
 		"forced":                      {keystores(fromHelm4+`, keyturn.dev/pin: "true"`, 90, 90, 90, 90), nil},
 		"not from Helm":               {keystores("", 90, 90, 90, 90), nil},

@@ -220,6 +220,7 @@ func TestLookAlikesStayPinned(t *testing.T) {
 		db + resource("trust.cert-manager.io/v1alpha1", "Bundle", "name: db", "spec: {target: {configMap: {key: a}}}"),
 		db + resource("onepassword.com/v1", "OnePasswordItem", "name: db, namespace: b", "spec: {}"),
 		db + resource("redhatcop.redhat.io/v1alpha1", "VaultSecret", "name: db", "spec: {output: {name: other}}"),
+		db + resource("kyverno.io/v1", "ClusterPolicy", "name: x", `spec: {rules: [{generate: {kind: Secret, name: db, namespace: "{{a}}", clone: {namespace: apps, name: db}}}]}`),
 		db + resource("kyverno.io/v1", "ClusterPolicy", "name: x", "spec: {rules: [{generate: {kind: NetworkPolicy, name: db}}, {generate: {kind: Secret, name: db, namespace: b}}]}"),
 	} {
 		if s, followed, warnings := fateOfDB(t, input); s.Copy == "" || followed || len(warnings) > 0 {

@@ -100,7 +100,7 @@ func readersOfManyKeys(n int, value string) string {
 	})
 }
 
-// namesakes has the same app, with a Role that may write Secrets, in n namespaces.
+// namesakes has the same app, with a ConfigMap and a Role that may write it, in n namespaces.
 func namesakes(n int, value string) string {
 	const rights = `---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -109,7 +109,6 @@ metadata:
   name: app
 rules:
 - {apiGroups: [""], resources: [secrets, configmaps], verbs: [patch]}
-- {apiGroups: [""], resources: [secrets], resourceNames: [app-0], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -118,7 +117,8 @@ metadata:
 roleRef: {kind: Role, name: app}
 subjects: [{kind: ServiceAccount, name: default}]
 `
-	app := testkit.Secret(0) + "  other: " + value + "\n" + testkit.Workload(0, 0) + rights
+	asConfigMap := strings.NewReplacer("kind: Secret", "kind: ConfigMap", "stringData", "data", "secretKeyRef", "configMapKeyRef", "secret:", "configMap:", "secretName", "name")
+	app := asConfigMap.Replace(testkit.Secret(0)+"  other: "+value+"\n"+testkit.Workload(0, 0)) + rights
 	return repeat(n, func(i int) string {
 		return strings.ReplaceAll(app, "\nmetadata:\n", fmt.Sprintf("\nmetadata:\n  namespace: team-%d\n", i))
 	})
@@ -165,7 +165,7 @@ func BenchmarkFilter(b *testing.B) {
 		b.Run("ten-times/diff-4000-"+shape.name, func(b *testing.B) {
 			diff := func(n int) []string {
 				dir := b.TempDir()
-				return []string{program, "diff", write(b, filepath.Join(dir, "old.yaml"), shape.input(n, "one")), write(b, filepath.Join(dir, "new.yaml"), shape.input(n, "two"))}
+				return []string{program, "diff", "--configmaps", write(b, filepath.Join(dir, "old.yaml"), shape.input(n, "one")), write(b, filepath.Join(dir, "new.yaml"), shape.input(n, "two"))}
 			}
 			b.ReportMetric(race(b, 5, "tenth", diff(400), "whole", diff(4000)).peakMB, "peak-MB")
 		})

@@ -26,6 +26,7 @@ func TestWhoRollsOnceAControllerHasWritten(t *testing.T) {
 	}{
 		"ciphertext":         {sealed, change(sealed, "one", "two"), entry("SealedSecret/db", []string{"password"}, "Deployment/web")},
 		"beside a roll":      {sealed, change(change(sealed, "one", "two"), "web-1", "web-2"), entry("SealedSecret/db", []string{"password"}, "Deployment/web")},
+		"a comma in a value": {sealed, change(sealed, "one", "one,tail"), entry("SealedSecret/db", []string{}, "Deployment/api", "Deployment/web")},
 		"a remote key":       {external, change(external, "one", "two"), entry("ExternalSecret/db", []string{}, "Deployment/api", "Deployment/web")},
 		"a new producer":     {readers, external, entry("ExternalSecret/db", []string{}, "Deployment/api", "Deployment/web")},
 		"a producer's label": {sealed, change(sealed, "{name: db}", "{name: db, labels: {a: b}}"), []Unrolled{}},

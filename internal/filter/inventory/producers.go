@@ -39,7 +39,12 @@ func (p *Producer) Inputs() (byKey, byPath map[string]string) {
 	}
 	if p.rule.keys != "" {
 		for key, value := range at(p.Field, p.rule.keys).Entries() {
-			byKey[key] = value.Text()
+			if value.IsScalar() {
+				byKey[key] = value.Text()
+			} else { // no key to show: it may be the rest of a value, as in {password: abc,def}
+				byPath[key] = ""
+				maps.Copy(byPath, value.Leaves())
+			}
 		}
 	}
 	for _, path := range p.rule.content {

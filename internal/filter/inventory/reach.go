@@ -39,9 +39,13 @@ func replicatedTo(o *stream.Object, _ *stream.Field) func(string) bool {
 }
 
 // generatedIn is the reach of a Kyverno rule, whose namespace is mostly a variable.
+// What it clones under the same name is its source, and no target.
 func generatedIn(_ *stream.Object, generate *stream.Field) func(string) bool {
-	stated := generate.Get("namespace").Text()
-	return func(namespace string) bool { return MaybeSame(stated, namespace) || strings.Contains(stated, "{{") }
+	stated, clone := generate.Get("namespace").Text(), generate.Get("clone")
+	return func(namespace string) bool {
+		isSource := clone.Get("namespace").Text() == namespace && clone.Get("name").Text() == generate.Get("name").Text()
+		return !isSource && (MaybeSame(stated, namespace) || strings.Contains(stated, "{{"))
+	}
 }
 
 // matchesAny returns a test against regular expressions that are separated by

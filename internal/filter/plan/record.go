@@ -20,8 +20,9 @@ import (
 const (
 	// recordLimit is a Secret's 1 MiB, before base64.
 	recordLimit = (1 << 20) * 3 / 4
-	// recordReserve is for what a chart holds and does not render, such as its README.
-	recordReserve = 32 << 10
+	// recordReserve is for what a chart holds and does not render, such as its README
+	// and the templates of what is switched off. Large public charts come to this much.
+	recordReserve = 128 << 10
 	// A copy of less than smallCopy is not worth giving up, and nor are copies that
 	// come to less than fewCopies together: the estimate is not that fine.
 	smallCopy, fewCopies = 1 << 10, 32 << 10
