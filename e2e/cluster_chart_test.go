@@ -16,7 +16,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"keyturn.dev/keyturn/e2e/harness"
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/controller"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 )
 
 func (s clusterSite) chartPod() corev1.PodSpec {
@@ -56,14 +58,18 @@ func clusterGranted(t *testing.T, values string) []string {
 
 func TestClusterChartGrantsWhatTheControllerAsksFor(t *testing.T) {
 	t.Parallel()
+	pool, err := kinds.Declare("Pool.example.com")
+	clustertest.Must(t, err)
+	pool.Resource = "pools"
 	for values, options := range map[string]controller.Options{
-		"dryRun=false":     {Collect: true},
-		"namespaces={a}":   {Collect: true},
+		"dryRun=false":   {Collect: true},
+		"namespaces={a}": {Collect: true, Namespaces: []string{"a"}},
+		"kinds[0].group=example.com,kinds[0].kind=Pool,kinds[0].resource=pools": {Collect: true, Kinds: []kinds.Kind{pool}},
 		"gc.enabled=false": {},
 		"dryRun=true":      {Collect: true, DryRun: true},
 	} {
 		var want []string
-		for _, right := range controller.Rights(options) {
+		for _, right := range controller.Rights(options, kinds.New(options.Kinds...)) {
 			want = append(want, right.String())
 		}
 		slices.Sort(want)
@@ -109,9 +115,10 @@ func TestClusterChartForAllNamespaces(t *testing.T) {
 	s.remove("Deployment/reader")
 	s.awaitGone("ConfigMap/" + settings)
 
-	granted := clusterGranted(t, "dryRun=false")
+	granted := clusterGranted(t, "rbac.argoRollouts=false")
 	harness.Eventually(t, func() error {
-		used := map[string]bool{}
+		// These serve when a watch fails or lags, and for `kubectl keyturn` under the same rights.
+		used := map[string]bool{"get namespaces": true, "get deployments.apps": true, "get statefulsets.apps": true, "get daemonsets.apps": true}
 		for _, r := range c.Requests(func(r harness.Request) bool {
 			return r.Namespace != home.ns && r.Resource.Group != "authorization.k8s.io"
 		}) {
@@ -136,7 +143,7 @@ func TestClusterChartForAllNamespaces(t *testing.T) {
 
 	// -A would meet other tests' objects in the shared cluster too.
 	all := bare.Command(harness.Program(t, "kubectl-keyturn"), "status", "-A")
-	s.expectLine(s.run(0, all), s.ns, "StatefulSet/b", "secret/db", "in sync")
+	s.expectLine(s.run(0, all), s.ns, "StatefulSet/b", "secret/db", "rolling")
 }
 
 func TestClusterChartForListedNamespaces(t *testing.T) {

@@ -43,14 +43,18 @@ func TestClusterSurvivesACrashAtEachWrite(t *testing.T) {
 	c.expectNoRoll("a crash after the first sighting", func() { c.start() })
 
 	passwords := []int{0}
-	// A roll is two writes: the patch, and its record.
-	for _, crash := range []struct {
-		write   int32
-		applied bool
-	}{{1, false}, {1, true}, {2, false}, {2, true}} {
+	// restart returns when the new process has nothing left to write.
+	restart := func() {
 		c.kill()
 		c.start()
 		c.awaitMetric(`keyturn_stale_pods{namespace="NS",workload="Deployment/canary"} 0`)
+	}
+	// A roll is four writes: that it is due, the patch, its record, and its end.
+	for _, crash := range []struct {
+		write   int32
+		applied bool
+	}{{1, false}, {1, true}, {2, false}, {2, true}, {3, false}, {3, true}, {4, false}} {
+		restart()
 		died := c.dieAtWrite(crash.write, crash.applied)
 		passwords = append(passwords, len(passwords))
 		s.setPassword("web", len(passwords)-1)
@@ -60,16 +64,14 @@ func TestClusterSurvivesACrashAtEachWrite(t *testing.T) {
 	}
 
 	// The Secret goes back to what the baseline says while the pods have moved on.
-	c.kill()
-	c.start()
-	c.awaitMetric(`keyturn_stale_pods{namespace="NS",workload="Deployment/canary"} 0`)
-	died = c.dieAtWrite(1, true)
-	s.setPassword("web", 5)
+	restart()
+	died = c.dieAtWrite(2, true)
+	s.setPassword("web", 99)
 	died()
-	s.awaitPasswords(web, 0, 1, 2, 3, 4, 5)
-	s.setPassword("web", 4)
+	s.awaitPasswords(web, append(passwords, 99)...)
+	s.setPassword("web", len(passwords)-1)
 	c.start().catchUp()
-	s.awaitPasswords(web, 0, 1, 2, 3, 4, 5, 4)
+	s.awaitPasswords(web, append(passwords, 99, len(passwords)-1)...)
 }
 
 func TestClusterSurvivesAPIErrors(t *testing.T) {

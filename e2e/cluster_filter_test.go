@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -15,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"keyturn.dev/keyturn/e2e/harness"
-	"keyturn.dev/keyturn/internal/cluster"
 )
 
 // filter runs manifests through keyturn.
@@ -143,8 +143,10 @@ func TestClusterChainIsPublishedAndFollowed(t *testing.T) {
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM([]byte(bundles[clients-1]))
 		for _, leaf := range leaves {
-			chain, _ := cluster.ParseCertificates([]byte(leaf))
-			_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, DNSName: "server." + s.ns + ".svc"})
+			block, _ := pem.Decode([]byte(leaf))
+			certificate, err := x509.ParseCertificate(block.Bytes)
+			s.must(err)
+			_, err = certificate.Verify(x509.VerifyOptions{Roots: roots, DNSName: "server." + s.ns + ".svc"})
 			s.must(err)
 		}
 		s.expectNoValue(bundles[clients-1])

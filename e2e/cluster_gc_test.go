@@ -61,44 +61,44 @@ func TestClusterGCKeepsACopyForEachReason(t *testing.T) {
 	cases := []struct {
 		source string
 		// hold is the only one; By can be the start of it.
-		hold       gc.Hold
+		hold       gc.Blocker
 		make, undo func(copyName string)
 	}{
-		{"pod", gc.Hold{Reason: gc.Pod, By: "Pod/bare"}, func(name string) { s.apply(clusterBarePod("bare", clusterPod(name))) }, remove("Pod/bare")},
-		{"pull", gc.Hold{Reason: gc.Pod, By: "Pod/puller"}, func(name string) {
+		{"pod", gc.Blocker{Kind: gc.Pod, By: "Pod/bare"}, func(name string) { s.apply(clusterBarePod("bare", clusterPod(name))) }, remove("Pod/bare")},
+		{"pull", gc.Blocker{Kind: gc.Pod, By: "Pod/puller"}, func(name string) {
 			s.apply(clusterBarePod("puller", clusterPod("plain")+", imagePullSecrets: [{name: "+name+"}]"))
 		}, remove("Pod/puller")},
-		{"job", gc.Hold{Reason: gc.Job, By: "Job/once"}, func(name string) {
+		{"job", gc.Blocker{Kind: gc.Job, By: "Job/once"}, func(name string) {
 			s.apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {suspend: true, ` + clusterJobSpec(clusterPod(name)) + `}}`)
 		}, func(string) { s.patch("Job/once", "spec: {suspend: false}") }}, // It stays, finished, and so does its pod.
-		{"cronjob", gc.Hold{Reason: gc.Template, By: "CronJob/nightly"}, func(name string) {
+		{"cronjob", gc.Blocker{Kind: gc.Template, By: "CronJob/nightly"}, func(name string) {
 			s.apply(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly},
   spec: {schedule: "@yearly", suspend: true, jobTemplate: {spec: {` + clusterJobSpec(clusterPod(name)) + `}}}}`)
 		}, remove("CronJob/nightly")},
-		{"replicaset", gc.Hold{Reason: gc.Template, By: "ReplicaSet/lone"}, scaledDown("ReplicaSet/lone"), remove("ReplicaSet/lone")},
-		{"controller", gc.Hold{Reason: gc.Template, By: "ReplicationController/rc"}, func(name string) {
+		{"replicaset", gc.Blocker{Kind: gc.Template, By: "ReplicaSet/lone"}, scaledDown("ReplicaSet/lone"), remove("ReplicaSet/lone")},
+		{"controller", gc.Blocker{Kind: gc.Template, By: "ReplicationController/rc"}, func(name string) {
 			s.apply(`{apiVersion: v1, kind: ReplicationController, metadata: {name: rc},
   spec: {replicas: 0, template: {metadata: {labels: {app: rc}}, spec: {` + clusterPod(name) + `}}}}`)
 		}, remove("ReplicationController/rc")},
-		{"deployment", gc.Hold{Reason: gc.Template, By: "Deployment/paused"}, func(name string) {
+		{"deployment", gc.Blocker{Kind: gc.Template, By: "Deployment/paused"}, func(name string) {
 			s.apply(clusterWorkload("Deployment/paused", "", clusterPod(name)) + "  paused: true\n")
 		}, remove("Deployment/paused")},
-		{"old-replicaset", gc.Hold{Reason: gc.History, By: "ReplicaSet/web-"}, rolledOn("Deployment/web"), remove("Deployment/web")},
-		{"old-statefulset", gc.Hold{Reason: gc.History, By: "ControllerRevision/db-"}, rolledOn("StatefulSet/db"), remove("StatefulSet/db")},
-		{"old-daemonset", gc.Hold{Reason: gc.History, By: "ControllerRevision/agent-"}, rolledOn("DaemonSet/agent"), remove("DaemonSet/agent")},
-		{"original", gc.Hold{Reason: gc.Current, By: "Secret/original"}, func(string) { s.addPinned("original", 0) }, remove("Secret/original")},
-		{"consumer", gc.Hold{Reason: gc.Consumer, By: "Pool." + group + "/workers"}, func(name string) {
+		{"old-replicaset", gc.Blocker{Kind: gc.History, By: "ReplicaSet/web-"}, rolledOn("Deployment/web"), remove("Deployment/web")},
+		{"old-statefulset", gc.Blocker{Kind: gc.History, By: "ControllerRevision/db-"}, rolledOn("StatefulSet/db"), remove("StatefulSet/db")},
+		{"old-daemonset", gc.Blocker{Kind: gc.History, By: "ControllerRevision/agent-"}, rolledOn("DaemonSet/agent"), remove("DaemonSet/agent")},
+		{"original", gc.Blocker{Kind: gc.Current, By: "Secret/original"}, func(string) { s.addPinned("original", 0) }, remove("Secret/original")},
+		{"consumer", gc.Blocker{Kind: gc.Consumer, By: "Pool." + group + "/workers"}, func(name string) {
 			applyPool(name)
 			s.patch("Secret/"+name, fmt.Sprintf(
 				`metadata: {annotations: {keyturn.dev/consumers: "Gone.%[1]s/a,Pool.%[1]s/deleted,Pool.%[1]s/workers,Pool.uninstalled.example.com/a"}}`, group))
 		}, func(string) { applyPool("plain") }},
-		{"garbled", gc.Hold{Reason: gc.Unknown, By: "keyturn.dev/consumers: cannot read"}, func(name string) {
+		{"garbled", gc.Blocker{Kind: gc.Unknown, By: "keyturn.dev/consumers: cannot read"}, func(name string) {
 			s.patch("Secret/"+name, "metadata: {annotations: {keyturn.dev/consumers: nonsense}}")
 		}, func(name string) { s.patch("Secret/"+name, "metadata: {annotations: {keyturn.dev/consumers: null}}") }},
-		{"finalizer", gc.Hold{Reason: gc.Finalizer, By: "example.com/backup"}, func(name string) {
+		{"finalizer", gc.Blocker{Kind: gc.Finalizer, By: "example.com/backup"}, func(name string) {
 			s.patch("Secret/"+name, "metadata: {finalizers: [example.com/backup, keyturn.dev/in-use]}")
 		}, func(name string) { s.patch("Secret/"+name, "metadata: {finalizers: [keyturn.dev/in-use]}") }},
-		{"held", gc.Hold{Reason: gc.Finalizer, By: "hold.keyturn.dev/vm"}, func(name string) { s.plugin("hold", name, "--for", "vm") },
+		{"held", gc.Blocker{Kind: gc.Finalizer, By: "hold.keyturn.dev/vm"}, func(name string) { s.plugin("hold", name, "--for", "vm") },
 			func(name string) { s.plugin("release", name, "--for", "vm") }},
 	}
 	names := make([]string, len(cases))
@@ -114,7 +114,7 @@ func TestClusterGCKeepsACopyForEachReason(t *testing.T) {
 	harness.Eventually(t, func() error {
 		report := s.status("--min-age=0")
 		for i, c := range cases {
-			if holds := report.holds(names[i]); len(holds) != 1 || holds[0].Reason != c.hold.Reason || !strings.HasPrefix(holds[0].By, c.hold.By) {
+			if holds := report.holds(names[i]); len(holds) != 1 || holds[0].Kind != c.hold.Kind || !strings.HasPrefix(holds[0].By, c.hold.By) {
 				return fmt.Errorf("%s is held by %v, want only %v", names[i], holds, c.hold)
 			}
 		}
@@ -128,7 +128,7 @@ func TestClusterGCKeepsACopyForEachReason(t *testing.T) {
 	s.awaitGone("Secret/" + unused)
 
 	for i, c := range cases {
-		s.expectLine(dryRun, names[i], "kept", string(c.hold.Reason)+": "+c.hold.By)
+		s.expectLine(dryRun, names[i], "kept", string(c.hold.Kind)+": "+c.hold.By)
 		s.must(clusterExpect("whether "+names[i]+" exists", s.get("Secret/"+names[i]) != nil, true))
 		c.undo(names[i])
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/e2e/harness"
-	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/cluster/pki"
 )
 
 func TestClusterRenewalRollsEachReaderOnce(t *testing.T) {
@@ -41,7 +41,7 @@ func TestClusterRenewalRollsEachReaderOnce(t *testing.T) {
 		}
 		c.awaitMetric(`keyturn_rolls_total{namespace="NS",workload="` + id + `"} 1`)
 	}
-	parsed, _ := cluster.ParseCertificates([]byte(second))
+	parsed := pki.Parse([]byte(second))
 	expires := strconv.FormatFloat(float64(parsed[0].NotAfter.Unix()), 'g', -1, 64)
 	c.awaitMetric(`keyturn_certificate_expiry_timestamp_seconds{namespace="NS",object="secret/tls"} ` + expires)
 }

@@ -309,7 +309,7 @@ func (s clusterSite) run(wantStatus int, command harness.Command) string {
 
 type clusterStatus struct {
 	Secrets   []status.Secret
-	Workloads []status.Workload
+	Workloads []status.Follower
 	Problems  []struct{ Namespace, Object, Reason, Message string }
 }
 
@@ -319,7 +319,7 @@ func (s clusterSite) status(args ...string) (report clusterStatus) {
 	return report
 }
 
-func (r clusterStatus) holds(name string) []gc.Hold {
+func (r clusterStatus) holds(name string) []gc.Blocker {
 	for _, secret := range r.Secrets {
 		for _, version := range secret.Versions {
 			if version.Name == name {

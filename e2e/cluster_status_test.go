@@ -43,14 +43,14 @@ func TestClusterStatus(t *testing.T) {
 	problems := [][]string{
 		{"Deployment/web", "StalePods", pod + " started before the last change to secret/tls"},
 		{"Deployment/worker", "MissingCopy", lost},
-		{"Secret/db", "EditedOriginal", current + " in password"},
+		{"Secret/db", "EditedOriginal", current + " in password (written by "},
 	}
 	table = s.run(3, s.pluginCommand("status", "--exit-code"))
 	t.Log("\n" + table)
 	s.expectLine(table, "Deployment/web", "pending: Paused")
 	report := s.status()
 	s.must(clusterExpect("problems", len(report.Problems), len(problems)))
-	if web := report.Workloads[0]; !slices.Equal(web.StalePods, []string{pod}) || !web.Follows[0].Expires.Equal(renewed.Expires) {
+	if web := report.Workloads[0]; !slices.Equal(web.StalePods, []string{pod}) || !web.Follows[0].Expires.Equal(leaf.Expires) {
 		t.Errorf("the JSON has %+v", web)
 	}
 	if versions := report.Secrets[0].Versions; len(versions) != 2 || !versions[0].Current || !slices.Equal(versions[1].Pods, []string{"laggard"}) {

@@ -56,8 +56,9 @@ Exit status: 0 stopped, 1 failed, 2 bad usage.`,
 	set.SortFlags = false
 	set.StringSliceVar(&o.Namespaces, "namespaces", nil, "the namespaces to serve (default all)")
 	set.BoolVar(&o.DryRun, "dry-run", false, "log what would be done, and write nothing but the leader's Lease")
-	set.DurationVar(&o.Debounce, "debounce", o.Debounce, "how long a change must rest before it is rolled")
-	flags.Roll(set, &o.Roll, &o.Limits)
+	set.DurationVar(&o.Roll.Debounce, "debounce", o.Roll.Debounce, "how long content must stay the same before it is rolled")
+	flags.Roll(set, &o.Roll)
+	flags.Kinds(set, &o.Kinds)
 	set.BoolVar(&o.Collect, "gc", o.Collect, "delete the copies that nothing uses")
 	flags.GC(set, &o.GC)
 	set.DurationVar(&o.Grace, "grace", o.Grace, "how long a copy must be seen unused before it is deleted")

@@ -6,10 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/flags"
-	"keyturn.dev/keyturn/internal/cluster/roll"
 )
 
 // problemsStatus is the exit status of `status --exit-code`.
@@ -44,14 +42,13 @@ followed certificate expires. Flags stale pods, copies that are gone, and edited
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", string(cli.Table), "table or json")
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with status 3 if there is a problem")
+	flags.Roll(cmd.Flags(), &p.roll)
 	flags.GC(cmd.Flags(), &p.gc)
 	p.addAllNamespaces(cmd)
 	return cmd
 }
 
 func (p *plugin) syncCommand() *cobra.Command {
-	limits := roll.DefaultLimits
-	var force bool
 	cmd := &cobra.Command{
 		Use:   "sync [KIND/NAME ...]",
 		Short: "Publish CAs, and roll workloads whose followed Secrets have changed",
@@ -60,26 +57,19 @@ changed since the last sync. The first sync of a workload records a baseline and
 		Example: `  kubectl keyturn sync -A --dry-run
   kubectl keyturn sync -n apps deployment/web --force`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var only []cluster.Key
-			for _, arg := range args {
-				key, err := cli.ParseWorkload(arg)
-				if err != nil {
-					return flags.Usage(err)
-				}
-				only = append(only, key)
-			}
-			if force {
-				p.roll.LoopLimit = 0
+			only, err := p.workloads(cmd, args)
+			if err != nil {
+				return err
 			}
 			session, err := p.session(cmd, args)
 			if err != nil {
 				return err
 			}
-			return session.Sync(cmd.Context(), only, limits)
+			return session.Sync(cmd.Context(), only)
 		},
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "make the rolls that the guard against loops is holding")
-	flags.Roll(cmd.Flags(), &p.roll, &limits)
+	cmd.Flags().BoolVar(&p.roll.Force, "force", false, "roll despite a suspected loop, a certificate that looks invalid, or another rollout under way")
+	flags.Roll(cmd.Flags(), &p.roll)
 	p.addAllNamespaces(cmd)
 	p.addDryRun(cmd)
 	return cmd

@@ -2,16 +2,23 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"io"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl has
+	"k8s.io/utils/clock"
 
+	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/flags"
 	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/roll"
@@ -33,6 +40,7 @@ Exit status: 0 done, 1 failed, 2 bad usage.`,
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl keyturn"},
 	}
 	p.config.AddFlags(root.PersistentFlags())
+	flags.Kinds(root.PersistentFlags(), &p.kinds)
 	root.AddCommand(p.statusCommand(), p.syncCommand(), p.gcCommand(), p.holdCommand(), p.releaseCommand())
 	return flags.Main(root)
 }
@@ -44,6 +52,10 @@ type plugin struct {
 	dryRun        bool
 	roll          roll.Policy
 	gc            gc.Policy
+	kinds         []kinds.Kind
+
+	// client is set by session.
+	client *kube.Client
 }
 
 func (p *plugin) addAllNamespaces(cmd *cobra.Command) {
@@ -55,7 +67,7 @@ func (p *plugin) addDryRun(cmd *cobra.Command) {
 }
 
 func (p *plugin) session(cmd *cobra.Command, args []string) (cli.Session, error) {
-	session := cli.Session{Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr()}
+	session := cli.Session{DryRun: p.dryRun, Kinds: kinds.New(p.kinds...), Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr()}
 	if p.allNamespaces && len(args) > 0 {
 		return session, flags.Usage(errors.New("a name needs one namespace; use -n instead of -A"))
 	}
@@ -68,7 +80,48 @@ func (p *plugin) session(cmd *cobra.Command, args []string) (cli.Session, error)
 			return session, err
 		}
 	}
-	client, err := kube.New(config)
-	session.Ops = &ops.Ops{Client: client, DryRun: p.dryRun, Roll: p.roll, GC: p.gc}
+	p.client, err = kube.New(config, session.Kinds)
+	session.Ops = &ops.Ops{
+		Reader: p.client, Writer: p.client, Events: &events{client: p.client, warnings: session.Err},
+		Clock: clock.RealClock{}, Roll: p.roll, GC: p.gc, Workers: requestWorkers,
+	}
+	if p.dryRun {
+		session.Ops.Writer, session.Ops.Events = ops.DryRun{}, ops.DryRun{}
+	}
 	return session, err
+}
+
+const requestWorkers = 4
+
+// events leaves Events under the user's own rights, and warns once if it cannot.
+type events struct {
+	client   *kube.Client
+	warnings io.Writer
+	warned   sync.Once
+}
+
+func (e *events) Record(ctx context.Context, event cluster.Event) {
+	if err := e.client.Record(ctx, event); err != nil {
+		e.warned.Do(func() { fmt.Fprintf(e.warnings, "warning: no Event is left: %v\n", err) })
+	}
+}
+
+// workloads reads arguments such as "deploy/web". Only the server knows the
+// plural and the short name of a declared kind.
+func (p *plugin) workloads(cmd *cobra.Command, args []string) ([]cluster.Key, error) {
+	var keys []cluster.Key
+	for _, arg := range args {
+		key, err := cli.ParseWorkload(arg, kinds.New(p.kinds...))
+		if err != nil && len(p.kinds) > 0 {
+			if _, err := p.session(cmd, args); err != nil {
+				return nil, err
+			}
+			key, err = cli.ParseWorkload(arg, p.client.Installed(cmd.Context()))
+		}
+		if err != nil {
+			return nil, flags.Usage(err)
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
 }

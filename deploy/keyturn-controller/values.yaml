@@ -13,6 +13,11 @@ namespaces: []
 # Log what would be done. The controller gets no right to write in those namespaces.
 dryRun: false
 
+# Custom kinds to roll, besides Deployments, StatefulSets, DaemonSets and Argo Rollouts.
+# path is where the pod template is, by default spec.template.
+#   - {group: apps.kruise.io, kind: CloneSet, resource: clonesets}
+kinds: []
+
 sync:
   debounce: 5s
   maxInFlight: 5
@@ -25,7 +30,8 @@ gc:
   minAge: 1h
   grace: 10m
   ignoreHistory: false
-  # Hold a finalizer on the copies that pods are using.
+  # Hold a finalizer on the copies that pods are using. With a list of namespaces, one that is
+  # deleted can then stay Terminating, since the controller's Role goes before its finalizers do.
   protect: false
 
 tlsLock:
@@ -42,8 +48,10 @@ log:
 
 rbac:
   create: true
-  # Custom kinds that read pinned Secrets. gc keeps a copy whose consumer it cannot read.
-  #   - {apiGroup: argoproj.io, resources: [rollouts]}
+  # Grant the rights to roll Argo Rollouts. Whoever installs the chart must have them too.
+  argoRollouts: true
+  # Other custom kinds that read pinned Secrets. gc keeps a copy whose consumer it cannot read.
+  #   - {apiGroup: keda.sh, resources: [scaledjobs]}
   consumers: []
 
 serviceAccount:

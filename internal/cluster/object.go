@@ -1,9 +1,3 @@
-// Package cluster describes what the cluster side knows of a cluster: small
-// records made from API objects, with nothing in them that no decision needs.
-//
-// The packages below it decide (roll, bundle, gc, status), talk to the API
-// server (kube), join the two (ops), and run that once (cli) or continuously
-// (controller).
 package cluster
 
 import (
@@ -14,41 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
-
-// Key names an object of any kind.
-type Key struct{ Namespace, Kind, Name string }
-
-// String gives "Deployment/web".
-func (k Key) String() string { return k.Kind + "/" + k.Name }
-
-// Identity tells one object, in one of its versions, from all others.
-type Identity struct {
-	Key
-	UID             types.UID
-	ResourceVersion string
-	// Owner is the controlling owner, else the first one, else empty.
-	Owner    types.UID
-	Deleting bool
-}
-
-func identityOf(kind string, object metav1.Object) Identity {
-	id := Identity{
-		Key: Key{Namespace: object.GetNamespace(), Kind: kind, Name: object.GetName()},
-		UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
-		Deleting: object.GetDeletionTimestamp() != nil,
-	}
-	for _, owner := range object.GetOwnerReferences() {
-		if id.Owner == "" || owner.Controller != nil && *owner.Controller {
-			id.Owner = owner.UID
-		}
-	}
-	return id
-}
 
 // Meta is a Secret or a ConfigMap without its values. It keeps no annotation
 // but keyturn's, because kubectl's last-applied one holds the values too.
@@ -58,18 +22,20 @@ type Meta struct {
 	Finalizers []string
 	// These are keyturn's annotations of the same names.
 	Source, Current, Consumers, PublishCA, UnusedCAs string
+	TLSMarks
 	// These are keyturn's labels.
 	Pinned, IsBaseline, IsBundle bool
 	// HelmDeletes means that Helm owns the object and was not told to keep it.
 	HelmDeletes bool
-	TLSMarks
+	// OwnerKind is the kind of a baseline's workload.
+	OwnerKind refs.GroupKind
 }
 
 // MetaOf records the metadata of a Secret or a ConfigMap.
 func MetaOf(kind refs.Kind, object metav1.Object) Meta {
 	labels, annotations := object.GetLabels(), object.GetAnnotations()
-	return Meta{
-		Identity:    identityOf(string(kind), object),
+	m := Meta{
+		Identity:    identityOf("v1", string(kind), object),
 		Created:     object.GetCreationTimestamp().UTC(),
 		Finalizers:  object.GetFinalizers(),
 		Source:      annotations[marks.Source],
@@ -77,12 +43,16 @@ func MetaOf(kind refs.Kind, object metav1.Object) Meta {
 		Consumers:   annotations[marks.Consumers],
 		PublishCA:   annotations[marks.PublishCA],
 		UnusedCAs:   annotations[marks.UnusedCAs],
+		TLSMarks:    tlsMarksOf(annotations),
 		Pinned:      labels[marks.Pinned] == "true",
 		IsBaseline:  labels[marks.Baseline] == "true",
 		IsBundle:    labels[marks.CABundle] == "true",
 		HelmDeletes: annotations[marks.HelmReleaseName] != "" && annotations[marks.HelmResourcePolicy] != marks.HelmKeep,
-		TLSMarks:    tlsMarksOf(annotations),
 	}
+	if owners := object.GetOwnerReferences(); m.IsBaseline && len(owners) > 0 {
+		m.OwnerKind = refs.GroupKindOf(owners[0].APIVersion, owners[0].Kind)
+	}
+	return m
 }
 
 // ID gives the name by which pods in its namespace refer to the object.
@@ -103,14 +73,18 @@ type Object struct {
 	Data      map[string][]byte
 	// Written is when a writer of its values last wrote to it, to the second.
 	Written time.Time
+	// Writes has the last write of each key that a field manager owns.
+	Writes map[string]Write
+	// Appliers are the field managers of keyturn.dev/current, and so those that
+	// apply the filter's output.
+	Appliers []string
 }
 
 // FromSecret records a Secret.
 func FromSecret(secret *corev1.Secret) *Object {
-	return &Object{
-		Meta: MetaOf(refs.Secret, secret), Type: string(secret.Type), Data: secret.Data,
-		Immutable: secret.Immutable != nil && *secret.Immutable, Written: lastWritten(secret),
-	}
+	o := &Object{Meta: MetaOf(refs.Secret, secret), Type: string(secret.Type), Data: secret.Data, Immutable: ptr.Deref(secret.Immutable, false)}
+	o.readManagedFields(secret)
+	return o
 }
 
 // FromConfigMap records a ConfigMap. Its data and binaryData never share a key.
@@ -120,26 +94,9 @@ func FromConfigMap(configMap *corev1.ConfigMap) *Object {
 	for key, value := range configMap.Data {
 		data[key] = []byte(value)
 	}
-	return &Object{
-		Meta: MetaOf(refs.ConfigMap, configMap), Data: data,
-		Immutable: configMap.Immutable != nil && *configMap.Immutable, Written: lastWritten(configMap),
-	}
-}
-
-func lastWritten(object metav1.Object) time.Time {
-	written := object.GetCreationTimestamp().Time
-	for _, entry := range object.GetManagedFields() {
-		if entry.Time == nil || entry.FieldsV1 == nil || !entry.Time.After(written) {
-			continue
-		}
-		fields, _ := entry.FieldsV1.MarshalJSON()
-		if slices.ContainsFunc([]string{`"f:data"`, `"f:stringData"`, `"f:binaryData"`}, func(field string) bool {
-			return bytes.Contains(fields, []byte(field))
-		}) {
-			written = entry.Time.Time
-		}
-	}
-	return written.UTC()
+	o := &Object{Meta: MetaOf(refs.ConfigMap, configMap), Data: data, Immutable: ptr.Deref(configMap.Immutable, false)}
+	o.readManagedFields(configMap)
+	return o
 }
 
 // DifferingKeys returns, sorted, the keys that the two do not have alike.

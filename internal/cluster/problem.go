@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -11,25 +12,61 @@ type Reason string
 
 // Why a roll waits.
 const (
-	Debouncing         Reason = "Debouncing"
-	Queued             Reason = "Queued"
-	Paused             Reason = "Paused"
-	NamespacePaused    Reason = "NamespacePaused"
-	Looping            Reason = "Looping"
-	WouldNotStart      Reason = "WouldNotStart"
-	InvalidCertificate Reason = "InvalidCertificate"
+	AwaitingSync        Reason = "AwaitingSync"
+	AwaitingRollout     Reason = "AwaitingRollout"
+	Debouncing          Reason = "Debouncing"
+	Queued              Reason = "Queued"
+	Paused              Reason = "Paused"
+	NamespacePaused     Reason = "NamespacePaused"
+	NamespaceUnreadable Reason = "NamespaceUnreadable"
+	Looping             Reason = "Looping"
+	WouldNotStart       Reason = "WouldNotStart"
+	InvalidCertificate  Reason = "InvalidCertificate"
+	PatchIgnored        Reason = "PatchIgnored"
 )
 
 // What else can be wrong.
 const (
-	BadAnnotation  Reason = "BadAnnotation"
-	BadBaseline    Reason = "BadBaseline"
-	StalePods      Reason = "StalePods"
-	MissingCopy    Reason = "MissingCopy"
-	EditedOriginal Reason = "EditedOriginal"
-	UnknownUse     Reason = "UnknownUse"
-	CANotPublished Reason = "CANotPublished"
+	BadAnnotation       Reason = "BadAnnotation"
+	CannotFollow        Reason = "CannotFollow"
+	FollowedNotFound    Reason = "FollowedNotFound"
+	BadBaseline         Reason = "BadBaseline"
+	NoBaseline          Reason = "NoBaseline"
+	SyncFailed          Reason = "SyncFailed"
+	RollFailed          Reason = "RollFailed"
+	NothingRestarted    Reason = "NothingRestarted"
+	StalePods           Reason = "StalePods"
+	StuckPod            Reason = "StuckPod"
+	CertificateExpiring Reason = "CertificateExpiring"
+	MissingCopy         Reason = "MissingCopy"
+	EditedOriginal      Reason = "EditedOriginal"
+	UnknownUse          Reason = "UnknownUse"
+	BlocksNamespace     Reason = "BlocksNamespace"
+	PublishFailed       Reason = "PublishFailed"
+	CANotPublished      Reason = "CANotPublished"
 )
+
+// What was done.
+const (
+	Rolled      Reason = "Rolled"
+	Collected   Reason = "Collected"
+	Restored    Reason = "Restored"
+	CAPublished Reason = "CAPublished"
+)
+
+// IsOftenBrief reports whether an ordinary deploy shows the problem for a
+// moment, so that it is worth an Event only if it lasts.
+func (r Reason) IsOftenBrief() bool {
+	return slices.Contains([]Reason{StalePods, StuckPod, MissingCopy, EditedOriginal, FollowedNotFound, BlocksNamespace}, r)
+}
+
+// Event tells of something that keyturn did, or that is wrong.
+type Event struct {
+	Object  Identity
+	Reason  Reason
+	Message string
+	Warning bool
+}
 
 // Problem is something that a person should look at. Its message holds names
 // of objects and keys, never a value.
@@ -37,6 +74,11 @@ type Problem struct {
 	Object  Identity
 	Reason  Reason
 	Message string
+}
+
+// Event returns the warning that tells of the problem.
+func (p Problem) Event() Event {
+	return Event{Object: p.Object, Reason: p.Reason, Message: p.Message, Warning: true}
 }
 
 // Abridge joins the first few items with commas, and counts the rest.

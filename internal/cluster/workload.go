@@ -1,75 +1,70 @@
 package cluster
 
 import (
-	"strings"
-	"time"
+	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// Workload is what sync needs of a Deployment, a StatefulSet or a DaemonSet.
+// Workload is an object that holds a pod template: a Deployment or a Job, and
+// also a revision of one.
 type Workload struct {
+	Identity
+	Template   Template
+	Settings   Settings
 	Generation int64
-	// These are keyturn's annotations of the same names.
-	Follow, Ignore, LiveHash string
-	Paused                   bool
-	// RolledAt is when keyturn last patched it, or zero.
-	RolledAt time.Time
-	// Rolling means that its controller is still replacing or starting pods.
-	Rolling bool
-	// Manual means that a new template replaces no pod until someone acts:
-	// the strategy is OnDelete, or the Deployment is paused.
-	Manual bool
-	// Revisions are those from which a StatefulSet still makes pods.
-	Revisions [2]string
+	// Rollable means that keyturn can roll it, and then it has a Status.
+	Rollable bool
+	Status   kinds.Status
+	// Declared is as for its kind.
+	Declared bool
+	// Unrecorded is keyturn's annotation of that name.
+	Unrecorded string
+	// Finished marks a Job that will not start again.
+	Finished bool
+	// Idle marks a revision that runs no pods of its own.
+	Idle bool
 }
 
-// IsPaused reports whether a workload or a namespace asks that its rolls be held.
-func IsPaused(object metav1.Object) bool {
-	return refs.IsTrue(object.GetAnnotations()[marks.Paused])
-}
-
-func workloadOf(kind Kind, object *unstructured.Unstructured) *Workload {
-	root, annotations := refs.Object(object.Object), object.GetAnnotations()
-	spec, status := root.Get("spec"), root.Get("status")
-	w := &Workload{
-		Generation: object.GetGeneration(),
-		Follow:     strings.TrimSpace(annotations[marks.Follow]),
-		Ignore:     annotations[marks.Ignore],
-		LiveHash:   spec.Get("template", "metadata", "annotations", marks.LiveHash).Text(),
-		Paused:     IsPaused(object),
-		Manual:     spec.Get("updateStrategy", "type").Text() == "OnDelete" || spec.Get("paused").Text() == "true",
-		Revisions:  [2]string{status.Get("currentRevision").Text(), status.Get("updateRevision").Text()},
+// RecordOf records an object of a kind in the registry.
+func RecordOf(kind kinds.Kind, object *unstructured.Unstructured) Record {
+	if kind.GroupKind == refs.Pod {
+		return podOf(object)
 	}
-	w.Rolling = !w.Manual && isRolling(kind, object)
-	for _, entry := range root.Get("metadata", "managedFields").Items() {
-		if entry.Get("manager").Text() == marks.FieldManager {
-			w.RolledAt, _ = time.Parse(time.RFC3339, entry.Get("time").Text()) // Zero if there is none.
+	return WorkloadOf(kind, object)
+}
+
+// WorkloadOf records an object of any kind in the registry but Pod.
+func WorkloadOf(kind kinds.Kind, object *unstructured.Unstructured) *Workload {
+	root := refs.Object(object.Object)
+	template := root.Get(kind.Templates...)
+	w := &Workload{
+		Identity: identityOf(object.GetAPIVersion(), kind.Kind, object), Template: templateOf(template),
+		Settings: settingsOf(object), Generation: object.GetGeneration(), Rollable: kind.Followed, Declared: kind.Declared,
+	}
+	switch {
+	case kind.Followed:
+		w.Status, w.Unrecorded = kind.Status(object), object.GetAnnotations()[marks.Unrecorded]
+	case kind.GroupKind == refs.Job:
+		w.Finished = slices.ContainsFunc(root.Get("status", "conditions").Items(), func(condition refs.Unstructured) bool {
+			name := condition.Get("type").Text()
+			return (name == "Complete" || name == "Failed") && condition.Get("status").Text() == "True"
+		})
+	case kind.GroupKind == refs.ReplicaSet:
+		// One with no owner is nobody's history: it is a workload, scaled down.
+		w.Idle = w.Owner != "" && root.Get("spec", "replicas").Text() == "0"
+	case kind.GroupKind == refs.ControllerRevision:
+		w.Idle = true
+		if !template.Get("spec", "containers").Exists() { // It is in an operator's own format.
+			w.Template.Refs = CopiesNamedIn(root.Get("data"))
 		}
 	}
 	return w
 }
 
-// isRolling applies the tests of `kubectl rollout status`.
-func isRolling(kind Kind, object *unstructured.Unstructured) bool {
-	number := func(path ...string) int64 {
-		n, _, _ := unstructured.NestedInt64(object.Object, path...)
-		return n
-	}
-	if number("status", "observedGeneration") < object.GetGeneration() {
-		return true
-	}
-	want, updated := number("spec", "replicas"), number("status", "updatedReplicas")
-	switch kind.Kind {
-	case StatefulSet:
-		return updated < want-number("spec", "updateStrategy", "rollingUpdate", "partition") || number("status", "readyReplicas") < want
-	case DaemonSet:
-		want = number("status", "desiredNumberScheduled")
-		return number("status", "updatedNumberScheduled") < want || number("status", "numberAvailable") < want
-	}
-	return updated < want || number("status", "replicas") > updated || number("status", "availableReplicas") < updated
-}
+// IsManual reports whether a new template replaces no pod until someone acts.
+func (w *Workload) IsManual() bool { return w.Status.Strategy == kinds.Manual }

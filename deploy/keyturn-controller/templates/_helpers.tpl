@@ -34,6 +34,15 @@ subjects:
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 
+{{/* The kinds that a CRD provides and the controller rolls, in JSON. */}}
+{{- define "keyturn.customKinds" -}}
+{{- $kinds := .Values.kinds | default list }}
+{{- if ne (toString .Values.rbac.argoRollouts) "false" }}
+{{- $kinds = prepend $kinds (dict "group" "argoproj.io" "kind" "Rollout" "resource" "rollouts") }}
+{{- end }}
+{{- toJson $kinds }}
+{{- end }}
+
 {{/* What the controller needs in each namespace that it serves. */}}
 {{- define "keyturn.rules" -}}
 rules:
@@ -54,7 +63,12 @@ rules:
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get]
+    verbs: [get, {{ if not .Values.namespaces }}list, {{ end }}watch]
+  {{- range include "keyturn.customKinds" . | fromJsonArray }}
+  - apiGroups: [{{ .group | quote }}]
+    resources: [{{ .resource | quote }}]
+    verbs: [get, list, watch{{ if not $.Values.dryRun }}, patch{{ end }}]
+  {{- end }}
   {{- range .Values.rbac.consumers }}
   - apiGroups: [{{ .apiGroup | quote }}]
     resources: {{ toJson .resources }}

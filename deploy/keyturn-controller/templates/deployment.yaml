@@ -33,6 +33,9 @@ spec:
             {{- with .Values.namespaces }}
             - --namespaces={{ join "," . }}
             {{- end }}
+            {{- range .Values.kinds }}
+            - --kinds={{ .kind }}.{{ .group }}{{ with .path }}={{ . }}{{ end }}
+            {{- end }}
             - --dry-run={{ .Values.dryRun }}
             - --debounce={{ .Values.sync.debounce }}
             - --max-in-flight={{ .Values.sync.maxInFlight | int }}

@@ -6,16 +6,24 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // Session is one run of a command.
 type Session struct {
 	Ops *ops.Ops
+	// DryRun is for the wording: it is Ops's Writer that writes nothing. Nothing
+	// comes of such a run's rolls, so it does not wait for them.
+	DryRun bool
+	Kinds  kinds.Registry
 	// Namespace is "" for all.
 	Namespace string
 	Out, Err  io.Writer
@@ -40,7 +48,7 @@ func (s Session) name(key cluster.Key) string {
 }
 
 func (s Session) dryRunNote() string {
-	if s.Ops.DryRun {
+	if s.DryRun {
 		return " (dry run)"
 	}
 	return ""
@@ -57,12 +65,44 @@ func (s Session) sayNone(what string) {
 // inventories fails only if nothing at all could be listed, as when the server
 // cannot be reached.
 func (s Session) inventories(ctx context.Context) ([]*cluster.Inventory, error) {
-	all := s.Ops.Client.Inventories(ctx, s.Namespace)
-	if unlisted := all[0].Unlisted; len(unlisted) == len(cluster.ObjectKinds)+len(cluster.HolderKinds) {
-		return nil, unlisted[0]
+	all := s.Ops.Reader.Inventories(ctx, s.Namespace)
+	first := all[0]
+	if !first.Lists(refs.GroupKind{Kind: string(refs.Secret)}) && !slices.ContainsFunc(s.Kinds, func(k kinds.Kind) bool { return !k.Custom && first.Lists(k.GroupKind) }) {
+		return nil, first.Unlisted[0].Err
 	}
+	for _, unlisted := range first.Unlisted {
+		if unlisted.Custom {
+			fmt.Fprintf(s.Err, "warning: %s is left out: %v\n", unlisted.Kind, unlisted.Err)
+		}
+	}
+	s.warnOfUndeclared(all)
 	return all, nil
 }
+
+// warnOfUndeclared tells of the kinds that a controller follows and this run does not know.
+func (s Session) warnOfUndeclared(inventories []*cluster.Inventory) {
+	warned := map[refs.GroupKind]bool{{}: true}
+	for _, inv := range inventories {
+		for _, baseline := range inv.Select(func(m cluster.Meta) bool { return m.IsBaseline }) {
+			if _, known := s.Kinds.Lookup(baseline.OwnerKind); !known && !warned[baseline.OwnerKind] {
+				warned[baseline.OwnerKind] = true
+				fmt.Fprintf(s.Err, "warning: %[1]s is left out, though such workloads are followed; add --kinds %[1]s\n", baseline.OwnerKind)
+			}
+		}
+	}
+}
+
+// newQueue returns one that counts the rolls which these namespaces have in flight.
+func (s Session) newQueue(inventories []*cluster.Inventory) *schedule.Queue {
+	queue := schedule.NewQueue(s.Ops.Roll.MaxInFlight, s.Ops.Roll.Timeout)
+	for _, inv := range inventories {
+		queue.Await(inv.Name)
+	}
+	return queue
+}
+
+// everyKey lets a message name any workload that the user's own rights have listed.
+func everyKey(cluster.Key) bool { return true }
 
 // printTable drops the first column, the namespace, if there is only one.
 func (s Session) printTable(rows [][]string) error {

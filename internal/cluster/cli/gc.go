@@ -11,23 +11,23 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/ops"
 )
 
-// GC deletes the copies that nothing holds, and says what holds the others.
+// GC deletes the copies that nothing blockers, and says what keeps the others.
 func (s Session) GC(ctx context.Context) error {
 	inventories, err := s.inventories(ctx)
 	if err != nil {
 		return err
 	}
-	errs := slices.Clone(inventories[0].Unlisted)
+	errs := inventories[0].Errors()
 	rows := [][]string{{"NAMESPACE", "COPY", "RESULT", "HELD BY"}}
 	for _, inv := range inventories {
 		outcomes, err := s.collect(ctx, inv)
 		errs = append(errs, err)
 		for _, outcome := range outcomes {
-			result := string(outcome.Fate)
-			if outcome.Fate == ops.Deleted {
+			result := string(outcome.Result)
+			if outcome.Result == ops.Deleted {
 				result += s.dryRunNote()
 			}
-			rows = append(rows, []string{inv.Namespace, outcome.Copy.String(), result, describeHolds(outcome.Holds)})
+			rows = append(rows, []string{inv.Name, outcome.Copy.String(), result, describeBlockers(outcome.Blockers)})
 		}
 	}
 	if len(rows) > 1 {
@@ -46,7 +46,7 @@ func (s Session) collect(ctx context.Context, inv *cluster.Inventory) ([]ops.Out
 		if v.Free() {
 			free = append(free, v)
 		} else {
-			outcomes = append(outcomes, ops.Outcome{Verdict: v, Fate: ops.Kept})
+			outcomes = append(outcomes, ops.Outcome{Verdict: v, Result: ops.Kept})
 		}
 	}
 	collected, err := s.Ops.Collect(ctx, free)
@@ -55,13 +55,13 @@ func (s Session) collect(ctx context.Context, inv *cluster.Inventory) ([]ops.Out
 	return outcomes, err
 }
 
-// describeHolds gives "template: Deployment/web; pod: Pod/web-1, Pod/web-2".
-func describeHolds(holds []gc.Hold) string {
+// describeBlockers gives "template: Deployment/web; pod: Pod/web-1, Pod/web-2".
+func describeBlockers(blockers []gc.Blocker) string {
 	var groups, names []string
-	for i, hold := range holds {
-		names = append(names, hold.By)
-		if i+1 == len(holds) || holds[i+1].Reason != hold.Reason {
-			groups, names = append(groups, string(hold.Reason)+": "+cluster.Abridge(names)), nil
+	for i, blocker := range blockers {
+		names = append(names, blocker.By)
+		if i+1 == len(blockers) || blockers[i+1].Kind != blocker.Kind {
+			groups, names = append(groups, string(blocker.Kind)+": "+cluster.Abridge(names)), nil
 		}
 	}
 	return orDash(strings.Join(groups, "; "))

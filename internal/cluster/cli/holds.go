@@ -10,15 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // ParseObject reads "db", "secret/db" or "configmap/settings".
 func ParseObject(text string) (marks.Name, error) {
 	list, err := marks.ParseNameList(text)
-	if err != nil || list.All || len(list.Names) != 1 || len(validation.IsDNS1123Subdomain(list.Names[0].Name)) > 0 {
+	if err != nil || list.All || len(list.AllOf) > 0 || len(list.Names) != 1 || len(validation.IsDNS1123Subdomain(list.Names[0].Name)) > 0 {
 		return marks.Name{}, fmt.Errorf("%q does not name one Secret or ConfigMap; write NAME, secret/NAME or configmap/NAME", text)
 	}
 	return list.Names[0], nil
@@ -62,18 +62,18 @@ func (s Session) Hold(ctx context.Context, name marks.Name, finalizer string) er
 }
 
 func (s Session) find(ctx context.Context, name marks.Name) (*cluster.Meta, error) {
-	meta, err := s.Ops.Client.Meta(ctx, kube.KeyOf(s.Namespace, name))
+	meta, err := s.Ops.Reader.Meta(ctx, cluster.KeyOf(s.Namespace, name))
 	if meta == nil && err == nil {
 		err = fmt.Errorf("namespace %s has no %s; `kubectl keyturn status` lists the copies", s.Namespace, name)
 	}
 	return meta, err
 }
 
-// Release says which finalizers to lift, and from what.
+// Release says which finalizers to take off, and from what.
 type Release struct {
 	// From is a copy, or an original for all its copies. Nil is every copy.
 	From *marks.Name
-	// Finalizer is one to lift, and AllHolds adds each that `hold` made.
+	// Finalizer is one to take off, and AllHolds adds each that `hold` made.
 	Finalizer string
 	AllHolds  bool
 }
@@ -103,27 +103,27 @@ func (r Release) covers(m cluster.Meta) bool {
 	return r.From == nil || m.ID() == *r.From || m.Sibling(m.Source) == *r.From
 }
 
-// sort divides keyturn's finalizers on an object into those to lift and the rest.
-func (r Release) sort(m cluster.Meta) (lift, rest []string) {
+// sort divides keyturn's finalizers on an object into those to take off and the rest.
+func (r Release) sort(m cluster.Meta) (taken, rest []string) {
 	for _, f := range m.Finalizers {
 		switch isHold := strings.HasPrefix(f, marks.HoldPrefix); {
 		case f == r.Finalizer || isHold && r.AllHolds:
-			lift = append(lift, f)
+			taken = append(taken, f)
 		case isHold:
 			rest = append(rest, f)
 		}
 	}
-	return lift, rest
+	return taken, rest
 }
 
-// Release lifts finalizers, and names the holds that remain.
+// Release takes finalizers off, and names the holds that remain.
 func (s Session) Release(ctx context.Context, r Release) error {
 	var metas []cluster.Meta
-	for _, kind := range cluster.ObjectKinds {
+	for _, kind := range refs.Kinds {
 		if r.From != nil && r.From.Kind != kind {
 			continue
 		}
-		listed, err := s.Ops.Client.Metas(ctx, kind, s.Namespace)
+		listed, err := s.Ops.Reader.Metas(ctx, kind, s.Namespace)
 		if err != nil {
 			return err
 		}
@@ -134,9 +134,9 @@ func (s Session) Release(ctx context.Context, r Release) error {
 	}
 	var errs []error
 	for _, meta := range metas {
-		lift, rest := r.sort(meta)
-		if len(lift) > 0 {
-			errs = append(errs, s.lift(ctx, meta.Key, lift))
+		taken, rest := r.sort(meta)
+		if len(taken) > 0 {
+			errs = append(errs, s.takeOff(ctx, meta.Key, taken))
 		}
 		if len(rest) > 0 {
 			fmt.Fprintf(s.Err, "%s is still held by %s\n", s.name(meta.Key), strings.Join(rest, ", "))
@@ -148,17 +148,17 @@ func (s Session) Release(ctx context.Context, r Release) error {
 	return errors.Join(errs...)
 }
 
-func (s Session) lift(ctx context.Context, key cluster.Key, finalizers []string) error {
-	outcome, err := s.Ops.Lift(ctx, key, finalizers)
+func (s Session) takeOff(ctx context.Context, key cluster.Key, finalizers []string) error {
+	outcome, err := s.Ops.RemoveFinalizers(ctx, key, finalizers)
 	if err != nil {
 		return err
 	}
 	sequel := ""
-	switch outcome.Fate {
+	switch outcome.Result {
 	case ops.Deleted:
 		sequel = ", which completed its deletion"
 	case ops.Restored:
-		sequel = ", which completed its deletion; it is put back for " + describeHolds(outcome.Holds)
+		sequel = ", which completed its deletion; it is put back for " + describeBlockers(outcome.Blockers)
 	case ops.Kept:
 	}
 	s.say(key, "released from %s%s", strings.Join(finalizers, ", "), sequel)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/cluster/status"
 )
 
@@ -24,18 +26,19 @@ const (
 // Status prints as much as it can learn, and returns how many problems that
 // showed. It is a dry run of everything else.
 func (s Session) Status(ctx context.Context, format Format) (problems int, _ error) {
-	s.Ops = &ops.Ops{Client: s.Ops.Client, Roll: s.Ops.Roll, GC: s.Ops.GC, DryRun: true}
+	dry := *s.Ops
+	dry.Writer, dry.Events, s.Ops = ops.DryRun{}, ops.DryRun{}, &dry
 	inventories, err := s.inventories(ctx)
 	if err != nil {
 		return 0, err
 	}
-	errs := slices.Clone(inventories[0].Unlisted)
+	errs := inventories[0].Errors()
 	var all status.Report
-	for _, inv := range inventories {
-		report, err := s.inspect(ctx, inv)
+	for _, plan := range s.plans(ctx, inventories) {
+		report, err := s.inspect(ctx, plan)
 		errs = append(errs, err)
 		all.Secrets = append(all.Secrets, report.Secrets...)
-		all.Workloads = append(all.Workloads, report.Workloads...)
+		all.Followers = append(all.Followers, report.Followers...)
 		all.Problems = append(all.Problems, report.Problems...)
 	}
 	if format == JSON {
@@ -46,8 +49,34 @@ func (s Session) Status(ctx context.Context, format Format) (problems int, _ err
 	return len(all.Problems), errors.Join(errs...)
 }
 
-func (s Session) inspect(ctx context.Context, inv *cluster.Inventory) (status.Report, error) {
-	facts := status.Facts{Inventory: inv, Following: map[cluster.Key]status.Following{}}
+// plans assesses each namespace, and says which rolls wait for a slot.
+func (s Session) plans(ctx context.Context, inventories []*cluster.Inventory) (plans []*ops.Plan) {
+	queue := s.newQueue(inventories)
+	for _, inv := range inventories {
+		plan := s.Ops.Plan(ctx, inv, &ops.Memory{})
+		s.Ops.Report(plan, queue)
+		plans = append(plans, plan)
+	}
+	slots := queue.Slots(s.Ops.Clock.Now())
+	for _, plan := range plans {
+		for _, step := range plan.Steps {
+			if step.State != roll.Due || slices.Contains(slots.Holders, step.Key) {
+				continue
+			}
+			// Whoever queued it knew its own cap, and saw the other namespaces.
+			seen, queuedBehind := slots, step.Baseline.Pending.QueuedBehind
+			seen.Limit = cmp.Or(queuedBehind, slots.Limit)
+			if seen.Limit > 0 && len(slots.Holders) >= seen.Limit || queuedBehind > 0 && s.Namespace != "" {
+				step.Assessment = step.Queued(seen, everyKey)
+			}
+		}
+	}
+	return plans
+}
+
+func (s Session) inspect(ctx context.Context, plan *ops.Plan) (status.Report, error) {
+	inv := plan.Inventory
+	facts := status.Facts{Inventory: inv, Followers: plan.Assessments(), Problems: plan.Troubles()}
 	outcomes, collectErr := s.collect(ctx, inv)
 	for _, outcome := range outcomes {
 		facts.Verdicts = append(facts.Verdicts, outcome.Verdict)
@@ -55,26 +84,15 @@ func (s Session) inspect(ctx context.Context, inv *cluster.Inventory) (status.Re
 	edited, editedErr := s.Ops.Edited(ctx, inv, &ops.Edits{})
 	facts.Edited = edited
 	errs := []error{collectErr, editedErr}
-
-	var problems []cluster.Problem
-	for _, h := range inv.SortedHolders() {
-		if !h.Follows() {
-			continue
-		}
-		synced, err := s.Ops.Sync(ctx, h.Key, ops.Pace{})
-		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", s.name(h.Key), err))
-		} else if synced.Follows {
-			facts.Following[h.Key] = status.Following{Sights: synced.Sights, Due: synced.Due(), Wait: synced.Wait, Unseen: synced.First}
-			problems = append(problems, synced.Troubles()...)
+	for _, step := range plan.Steps {
+		if step.Err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", s.name(step.Key), step.Err))
 		}
 	}
 	targets := publications(inv)
 	for _, target := range slices.SortedFunc(maps.Keys(targets), cluster.Key.Compare) {
 		d, err := s.Ops.Publish(ctx, target, targets[target])
-		problems, errs = append(problems, d.Problems...), append(errs, err)
+		facts.Problems, errs = append(facts.Problems, d.Problems...), append(errs, err)
 	}
-	report := status.Build(facts)
-	report.Problems = append(report.Problems, problems...)
-	return report, errors.Join(errs...)
+	return status.Build(facts), errors.Join(errs...)
 }

@@ -10,12 +10,13 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/status"
 )
 
 type jsonReport struct {
 	Secrets   []status.Secret   `json:"secrets"`
-	Workloads []status.Workload `json:"workloads"`
+	Workloads []status.Follower `json:"workloads"`
 	Problems  []jsonProblem     `json:"problems"`
 }
 
@@ -30,7 +31,7 @@ func (s Session) printJSON(report status.Report) error {
 	// Empty lists are [], not null, so that jq can iterate over them.
 	out := jsonReport{
 		Secrets:   append([]status.Secret{}, report.Secrets...),
-		Workloads: append([]status.Workload{}, report.Workloads...),
+		Workloads: append([]status.Follower{}, report.Followers...),
 		Problems:  []jsonProblem{},
 	}
 	for _, p := range report.Problems {
@@ -42,8 +43,8 @@ func (s Session) printJSON(report status.Report) error {
 }
 
 func (s Session) printTables(report status.Report) error {
-	now, printed := time.Now(), false
-	for _, rows := range [][][]string{versionRows(report, now), followRows(report, now), problemRows(report)} {
+	now, printed := s.Ops.Clock.Now(), false
+	for _, rows := range [][][]string{versionRows(report, now), followRows(report, now), waitRows(report), problemRows(report)} {
 		if len(rows) == 1 {
 			continue
 		}
@@ -75,15 +76,15 @@ func versionRows(report status.Report, now time.Time) [][]string {
 				state = "unused"
 			}
 			// The other columns already say these.
-			var holds []gc.Hold
-			for _, hold := range v.HeldBy {
-				if !v.Current && hold.Reason != gc.Pod || hold.Reason == gc.Finalizer {
-					holds = append(holds, hold)
+			var blockers []gc.Blocker
+			for _, blocker := range v.HeldBy {
+				if !v.Current && blocker.Kind != gc.Pod || blocker.Kind == gc.Finalizer {
+					blockers = append(blockers, blocker)
 				}
 			}
 			rows = append(rows, []string{
 				secret.Namespace, secret.Kind + "/" + secret.Name, v.Name, state,
-				duration.HumanDuration(now.Sub(v.Created)), orDash(cluster.Abridge(v.Pods)), describeHolds(holds),
+				duration.HumanDuration(now.Sub(v.Created)), orDash(cluster.Abridge(v.Pods)), describeBlockers(blockers),
 			})
 		}
 	}
@@ -92,7 +93,7 @@ func versionRows(report status.Report, now time.Time) [][]string {
 
 func followRows(report status.Report, now time.Time) [][]string {
 	rows := [][]string{{"NAMESPACE", "WORKLOAD", "FOLLOWS", "STATE", "CHANGED", "EXPIRES"}}
-	for _, w := range report.Workloads {
+	for _, w := range report.Followers {
 		for _, f := range w.Follows {
 			state := "in sync"
 			switch {
@@ -102,10 +103,24 @@ func followRows(report status.Report, now time.Time) [][]string {
 				state = "no baseline"
 			case f.Pending:
 				state = "pending: " + string(w.Pending)
+			case w.Roll == kinds.Progressing:
+				state = "rolling"
+			case w.Roll == kinds.Failed:
+				state = "roll failed"
 			}
 			rows = append(rows, []string{
 				w.Namespace, w.Workload, strings.ToLower(f.Kind) + "/" + f.Name, state, relative(f.Changed, now), relative(f.Expires, now),
 			})
+		}
+	}
+	return rows
+}
+
+func waitRows(report status.Report) [][]string {
+	rows := [][]string{{"NAMESPACE", "WORKLOAD", "WAITS", "DETAIL"}}
+	for _, w := range report.Followers {
+		if w.Message != "" {
+			rows = append(rows, []string{w.Namespace, w.Workload, string(w.Pending), w.Message})
 		}
 	}
 	return rows

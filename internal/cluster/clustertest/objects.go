@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // Must ends the test if err is not nil.
@@ -34,11 +36,46 @@ func Secret(name string, pairs ...string) *cluster.Object {
 	return cluster.FromSecret(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}, Data: Data(pairs...)})
 }
 
-// Holder makes the record of a manifest, which needs no apiVersion. Its UID is its name.
-func Holder(t testing.TB, manifest string) cluster.Holder {
+// Parse reads a manifest. A kind of the table needs no apiVersion.
+func Parse(t testing.TB, manifest string) *unstructured.Unstructured {
 	t.Helper()
 	object := &unstructured.Unstructured{}
 	Must(t, yaml.Unmarshal([]byte(manifest), &object.Object))
+	if object.GetAPIVersion() == "" {
+		object.SetAPIVersion("v1")
+		for _, row := range refs.WorkloadKinds {
+			if row.Kind == object.GetKind() && row.Group != "" {
+				object.SetAPIVersion(row.Group + "/v1")
+			}
+		}
+	}
+	return object
+}
+
+// Record makes the record of a pod, a workload or a Namespace. Its UID is its name.
+func Record(t testing.TB, manifest string) cluster.Record {
+	t.Helper()
+	object := Parse(t, manifest)
 	object.SetUID(types.UID(object.GetName()))
-	return cluster.HolderOf(cluster.KindNamed(object.GetKind()), object)
+	gk := refs.GroupKindOf(object.GetAPIVersion(), object.GetKind())
+	if gk == cluster.NamespaceKind {
+		return cluster.NamespaceOf(object)
+	}
+	kind, known := kinds.New().Lookup(gk)
+	if !known {
+		var err error
+		kind, err = kinds.Declare(gk.String())
+		Must(t, err)
+	}
+	return cluster.RecordOf(kind, object)
+}
+
+// Inventory makes that of a namespace with no annotations, unless a manifest gives another.
+func Inventory(t testing.TB, manifests ...string) *cluster.Inventory {
+	t.Helper()
+	inv := cluster.NewInventory("", &cluster.Namespace{})
+	for _, manifest := range manifests {
+		inv.Add(Record(t, manifest))
+	}
+	return inv
 }

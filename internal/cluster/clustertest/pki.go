@@ -13,6 +13,8 @@ import (
 	"time"
 )
 
+const lifetime = 90 * 24 * time.Hour
+
 // Pair is a certificate and its key, in PEM.
 type Pair struct {
 	Certificate, Key string
@@ -25,19 +27,25 @@ type Pair struct {
 // NewCA makes a self-signed CA.
 func NewCA(t testing.TB, name string) Pair {
 	t.Helper()
-	return sign(t, name, newKey(t), nil)
+	return sign(t, name, newKey(t), nil, time.Now(), lifetime)
 }
 
 // Renewed makes a new certificate for a CA's own key.
 func (p Pair) Renewed(t testing.TB) Pair {
 	t.Helper()
-	return sign(t, p.parsed.Subject.CommonName, p.signer, nil)
+	return sign(t, p.parsed.Subject.CommonName, p.signer, nil, time.Now(), lifetime)
 }
 
 // Issue makes a leaf.
 func (p Pair) Issue(t testing.TB, name string) Pair {
 	t.Helper()
-	return sign(t, name, newKey(t), &p)
+	return p.IssueAt(t, name, time.Now(), lifetime)
+}
+
+// IssueAt makes a leaf that is valid from a time, for a period.
+func (p Pair) IssueAt(t testing.TB, name string, from time.Time, period time.Duration) Pair {
+	t.Helper()
+	return sign(t, name, newKey(t), &p, from, period)
 }
 
 // Data gives the keys and values of a TLS Secret, in turn.
@@ -52,10 +60,10 @@ func newKey(t testing.TB) *ecdsa.PrivateKey {
 	return key
 }
 
-func sign(t testing.TB, name string, key *ecdsa.PrivateKey, issuer *Pair) Pair {
+func sign(t testing.TB, name string, key *ecdsa.PrivateKey, issuer *Pair, from time.Time, period time.Duration) Pair {
 	t.Helper()
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotBefore: time.Now(), NotAfter: time.Now().Add(90 * 24 * time.Hour),
+		Subject: pkix.Name{CommonName: name}, NotBefore: from, NotAfter: from.Add(period),
 		BasicConstraintsValid: true, IsCA: issuer == nil,
 	}
 	if issuer == nil {

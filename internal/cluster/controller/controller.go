@@ -1,49 +1,61 @@
 // Package controller runs sync and gc continuously. It has three loops: rolls
-// for each workload, publishing for each CA Secret, and a sweep of each
+// for each namespace, publishing for each CA Secret, and a sweep of each
 // namespace that protects and collects copies and raises what status shows.
 package controller
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/shared/version"
 )
 
+const (
+	// requestWorkers is how many requests one namespace may have open.
+	requestWorkers = 8
+	installPoll    = 10 * time.Second
+)
+
 // Run returns when ctx ends, or when leadership is lost.
 func Run(ctx context.Context, config *rest.Config, options Options, log *slog.Logger) error {
+	client, err := kube.New(config, kinds.New(options.Kinds...))
+	if err != nil {
+		return err
+	}
+	o := &ops.Ops{Reader: client, Writer: client, Clock: clock.RealClock{}, Roll: options.Roll, GC: options.GC, Workers: requestWorkers}
+	var counters prometheus.Registerer = ctrlmetrics.Registry
 	if options.DryRun {
-		log = log.With("dryRun", true)
+		log, o.Writer, o.Events, counters = log.With("dryRun", true), ops.DryRun{}, ops.DryRun{}, prometheus.NewRegistry()
+	} else if o.Events, err = newBroadcaster(ctx, config); err != nil {
+		return err
 	}
 	ctrllog.SetLogger(logr.FromSlogHandler(log.Handler()))
 	klog.SetSlogLogger(log)
 
-	client, err := kube.New(config)
-	if err != nil {
-		return err
-	}
-	cache, err := client.NewCache(kube.CacheOptions{
-		Namespaces: options.scopes(), Resync: options.Resync, Needs: needs,
-		OnError: func(err error) { log.Error("cannot watch", "error", err) },
+	c := newController(options, o, log)
+	cache := client.NewCache(kube.CacheOptions{
+		Scopes: options.scopes(), Resync: options.Resync, InstallPoll: min(installPoll, options.Resync),
+		OnChange: c.changed, OnListed: c.listedChanged, OnError: func(err error) { log.Error("cannot watch", "error", err) },
 	})
-	if err != nil {
-		return err
-	}
+	c.cache = cache
 	mgr, err := manager.New(config, manager.Options{
 		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:        options.HealthAddress,
@@ -55,87 +67,70 @@ func Run(ctx context.Context, config *rest.Config, options Options, log *slog.Lo
 	if err != nil {
 		return err
 	}
-	events, err := newEvents(ctx, config, log, options.DryRun)
-	if err != nil {
-		return err
-	}
-	c := &controller{
-		options: options, log: log, cache: cache, events: events, heard: make(chan struct{}),
-		ops: &ops.Ops{Client: client, DryRun: options.DryRun, Roll: options.Roll, GC: options.GC},
-	}
-	c.rolls, c.publishing, c.sweeps = newRolls(c), newPublishing(c), newSweeps(c)
-	c.metrics = newMetrics(c)
 	err = errors.Join(
-		c.metrics.register(),
+		c.metrics.register(ctrlmetrics.Registry, counters),
 		c.rolls.loop.addTo(mgr), c.publishing.loop.addTo(mgr), c.sweeps.loop.addTo(mgr),
-		mgr.Add(everyReplica(func(ctx context.Context) { cache.Run(ctx) })),
-		mgr.Add(everyReplica(c.checkRights)),
-		mgr.Add(manager.RunnableFunc(c.lead)),
+		mgr.Add(everyReplica(cache.Run)),
+		mgr.Add(everyReplica(func(ctx context.Context) { c.checkRights(ctx, client) })),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { c.lead(ctx, cache.Tried()); return nil })),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
-		mgr.AddReadyzCheck("watches", func(*http.Request) error { return errors.Join(cache.Unlisted("")...) }),
+		mgr.AddReadyzCheck("watches", func(*http.Request) error { return cache.Ready() }),
 	)
 	if err != nil {
 		return err
 	}
 	log.Info("starting", "version", version.String(), "namespaces", options.Namespaces)
+	if options.Protect && len(options.Namespaces) > 0 {
+		log.Warn("with --protect and --namespaces, a namespace that is deleted can stay Terminating: the controller's Role goes before " +
+			"its finalizers do. Run `kubectl keyturn release --all -n NAMESPACE` then")
+	}
 	return mgr.Start(ctx)
+}
+
+// cache is the part of kube.Cache that the loops read.
+type cache interface {
+	Inventory(ctx context.Context, namespace string) (inv *cluster.Inventory, watched bool)
+	Select(namespace string, match func(cluster.Meta) bool) []cluster.Meta
+	Namespaces(scope string) []string
 }
 
 type controller struct {
 	options Options
 	log     *slog.Logger
 	ops     *ops.Ops
-	cache   *kube.Cache
+	cache   cache
 	events  *events
 	metrics *metrics
-	// heard is closed once the loops know of all that was there at the start.
-	heard chan struct{}
+	// listed is closed once this replica leads, and knows what was there at the start.
+	listed chan struct{}
 
 	rolls      *rolls
 	publishing *publishing
 	sweeps     *sweeps
 }
 
-// lead feeds the loops for as long as this replica is the leader.
-func (c *controller) lead(ctx context.Context) error {
-	if err := c.cache.Notify(ctx, kube.Handlers{Meta: c.objectChanged, Holder: c.holderChanged}); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("cannot watch: %w", err)
-	}
-	close(c.heard)
-	for pauses := time.Tick(pausePoll); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-pauses:
-			c.rolls.resumeUnpaused(ctx)
-		}
-	}
+// newController returns one that still needs its cache. Whatever o records is logged too.
+func newController(options Options, o *ops.Ops, log *slog.Logger) *controller {
+	c := &controller{options: options, log: log, ops: o, events: &events{log: log, sink: o.Events}, listed: make(chan struct{})}
+	o.Events = c.events
+	c.rolls, c.publishing, c.sweeps = newRolls(c), newPublishing(c), newSweeps(c)
+	c.metrics = newMetrics(c)
+	return c
 }
 
-// checkRights names a missing right at the start, not at the first renewal.
-func (c *controller) checkRights(ctx context.Context) {
-	for _, namespace := range c.options.scopes() {
-		for _, right := range Rights(c.options) {
-			err := c.ops.Client.CheckRight(ctx, right, namespace)
-			if ctx.Err() != nil {
-				return
-			}
-			var missing *kube.MissingRight
-			if errors.As(err, &missing) {
-				c.log.Error("a right is missing", "error", err)
-			} else if err != nil {
-				c.log.Warn("rights are not checked", "error", err)
-				return
-			}
-		}
+// lead starts the loops. No roll gets a slot until each namespace in which a
+// former leader may have left some in flight has been looked at.
+func (c *controller) lead(ctx context.Context, tried <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-tried:
 	}
-}
-
-func (o Options) scopes() []string {
-	if len(o.Namespaces) == 0 {
-		return []string{""}
+	for _, baseline := range c.cache.Select("", func(m cluster.Meta) bool { return m.IsBaseline }) {
+		c.rolls.queue.Await(baseline.Namespace)
+		c.rolls.soon(baseline.Namespace)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(o.Namespaces)))
+	close(c.listed)
 }
 
 // everyReplica runs whether or not this replica leads, so that one on standby

@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,67 +13,71 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/kube"
+	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // events tells of what happens, in the log and as Events.
 type events struct {
-	log *slog.Logger
-	// recorder is nil in a dry run.
-	recorder record.EventRecorder
+	log  *slog.Logger
+	sink ops.Recorder
 }
 
-func newEvents(ctx context.Context, config *rest.Config, log *slog.Logger, dryRun bool) (*events, error) {
-	if dryRun {
-		return &events{log: log}, nil
+// Record implements ops.Recorder.
+func (e *events) Record(ctx context.Context, event cluster.Event) {
+	level := slog.LevelInfo
+	if event.Warning {
+		level = slog.LevelWarn
 	}
+	e.log.Log(ctx, level, event.Message, "reason", event.Reason, "namespace", event.Object.Namespace, "object", event.Object.String())
+	e.sink.Record(ctx, event)
+}
+
+// failed tells of an attempt that will be made again.
+func (e *events) failed(ctx context.Context, object cluster.Identity, reason cluster.Reason, err error) {
+	e.log.Error("failed, and will be tried again", "reason", reason, "namespace", object.Namespace, "object", object.String(), "error", err)
+	e.sink.Record(ctx, cluster.Event{Object: object, Reason: reason, Message: err.Error(), Warning: true})
+}
+
+// broadcaster sends Events in the background, and counts repeats on one.
+type broadcaster struct{ recorder record.EventRecorder }
+
+func newBroadcaster(ctx context.Context, config *rest.Config) (ops.Recorder, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1
 	client, err := typedcorev1.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.Events("")})
-	return &events{log: log, recorder: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: marks.FieldManager})}, nil
+	b := record.NewBroadcaster(record.WithContext(ctx))
+	b.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.Events("")})
+	return broadcaster{b.NewRecorder(scheme.Scheme, corev1.EventSource{Component: marks.FieldManager})}, nil
 }
 
-func (e *events) normal(object cluster.Identity, reason, message string) {
-	e.log.Info(message, "reason", reason, "namespace", object.Namespace, "object", object.String())
-	e.record(object, corev1.EventTypeNormal, reason, message)
-}
-
-func (e *events) warn(object cluster.Identity, reason, message string) {
-	e.log.Warn(message, "reason", reason, "namespace", object.Namespace, "object", object.String())
-	e.record(object, corev1.EventTypeWarning, reason, message)
-}
-
-// failed leaves the logging to the loop, which retries.
-func (e *events) failed(object cluster.Identity, reason string, err error) {
-	e.record(object, corev1.EventTypeWarning, reason, err.Error())
-}
-
-func (e *events) record(object cluster.Identity, eventType, reason, message string) {
-	if e.recorder != nil {
-		e.recorder.Event(&corev1.ObjectReference{
-			APIVersion: cluster.KindNamed(object.Kind).APIVersion(), Kind: object.Kind,
-			Namespace: object.Namespace, Name: object.Name, UID: object.UID,
-		}, eventType, reason, message)
-	}
+func (b broadcaster) Record(_ context.Context, event cluster.Event) {
+	b.recorder.Event(kube.ReferenceTo(event.Object), kube.EventType(event), string(event.Reason), event.Message)
 }
 
 // raiseNew warns of the problems that were not there before, and returns all.
-func (e *events) raiseNew(before, now []cluster.Problem) []cluster.Problem {
+func (e *events) raiseNew(ctx context.Context, before, now []cluster.Problem) []cluster.Problem {
+	type said struct {
+		object  types.UID
+		message string
+	}
+	known := map[said]bool{}
+	for _, p := range before {
+		known[said{p.Object.UID, p.Message}] = true
+	}
 	for _, p := range now {
-		if !slices.ContainsFunc(before, func(old cluster.Problem) bool { return old.Object.UID == p.Object.UID && old.Message == p.Message }) {
-			e.warn(p.Object, string(p.Reason), p.Message)
+		if !known[said{p.Object.UID, p.Message}] {
+			e.Record(ctx, p.Event())
 		}
 	}
 	return now
 }
 
-// findings warns of a problem once it has lasted, since most show for a moment
-// in any ordinary rollout.
+// findings warns of each problem that is often brief, once it has lasted.
 type findings struct {
 	// due is when each is to be raised, and zero once it has been.
 	due map[finding]time.Time
@@ -86,19 +89,22 @@ type finding struct {
 }
 
 // raise returns when the next problem will have lasted, or zero.
-func (f *findings) raise(e *events, problems []cluster.Problem, after time.Duration, now time.Time) (next time.Time) {
+func (f *findings) raise(ctx context.Context, e *events, problems []cluster.Problem, after time.Duration, now time.Time) (next time.Time) {
 	due := map[finding]time.Time{}
 	for _, p := range problems {
+		if !p.Reason.IsOftenBrief() {
+			continue
+		}
 		key := finding{p.Object.UID, p.Reason}
 		at, known := f.due[key]
 		if !known {
 			at = now.Add(after)
 		}
 		if !at.IsZero() && !now.Before(at) {
-			e.warn(p.Object, string(p.Reason), p.Message)
+			e.Record(ctx, p.Event())
 			at = time.Time{}
 		}
-		due[key], next = at, earliest(next, at)
+		due[key], next = at, cluster.Earliest(next, at)
 	}
 	f.due = due
 	return next

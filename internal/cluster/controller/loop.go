@@ -24,13 +24,13 @@ type loop struct {
 	name    string
 	workers int
 	queue   workqueue.TypedRateLimitingInterface[cluster.Key]
-	heard   <-chan struct{}
+	listed  <-chan struct{}
 	// serve returns when to come back to the key, or zero for never.
 	serve func(context.Context, cluster.Key) (time.Time, error)
 }
 
 func (c *controller) newLoop(name string, workers int, serve func(context.Context, cluster.Key) (time.Time, error)) *loop {
-	return &loop{name: name, workers: workers, heard: c.heard, serve: serve, queue: workqueue.NewTypedRateLimitingQueueWithConfig(
+	return &loop{name: name, workers: workers, listed: c.listed, serve: serve, queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[cluster.Key](firstRetry, lastRetry),
 		workqueue.TypedRateLimitingQueueConfig[cluster.Key]{Name: name})}
 }
@@ -54,10 +54,15 @@ func (l *loop) addTo(mgr manager.Manager) error {
 	return err
 }
 
+// namespaceKey is the key of a loop that serves whole namespaces.
+func namespaceKey(name string) cluster.Key {
+	return cluster.Key{Namespace: name, Kind: cluster.NamespaceKind.Kind, Name: name}
+}
+
 // Reconcile implements reconcile.TypedReconciler.
 func (l *loop) Reconcile(ctx context.Context, key cluster.Key) (reconcile.Result, error) {
 	select {
-	case <-l.heard:
+	case <-l.listed:
 	case <-ctx.Done():
 		return reconcile.Result{}, nil
 	}
@@ -66,12 +71,4 @@ func (l *loop) Reconcile(ctx context.Context, key cluster.Key) (reconcile.Result
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(next), time.Millisecond)}, nil
-}
-
-// earliest ignores the zero time.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

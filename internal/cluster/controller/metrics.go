@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/status"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
@@ -22,8 +22,8 @@ func counter(name, help string, labels ...string) *prometheus.CounterVec {
 var (
 	pendingRolls = gauge("keyturn_pending_rolls", "1 for each roll that is due and has not been made.", "workload", "reason")
 	stalePods    = gauge("keyturn_stale_pods", "Pods that started before the last change to something that their workload follows.", "workload")
-	problems     = gauge("keyturn_problems", "Stale workloads, missing copies and edited originals.", "reason")
-	expiry       = gauge("keyturn_certificate_expiry_timestamp_seconds", "When a followed certificate expires.", "object")
+	problems     = gauge("keyturn_problems", "How many problems status shows.", "reason")
+	expiry       = gauge("keyturn_certificate_expiry_timestamp_seconds", "When the certificate that pods hold of a followed object expires.", "object")
 	inFlight     = prometheus.NewDesc("keyturn_rolls_in_flight", "Rolls that count against the cap.", nil, nil)
 )
 
@@ -42,9 +42,10 @@ func newMetrics(c *controller) *metrics {
 	}
 }
 
-func (m *metrics) register() error {
-	registry := ctrlmetrics.Registry
-	return errors.Join(registry.Register(m), registry.Register(m.rolls), registry.Register(m.collected), registry.Register(m.restored))
+// register serves the gauges from one registry, and the counts of what was
+// written from another, which in a dry run nobody reads.
+func (m *metrics) register(gauges, counters prometheus.Registerer) error {
+	return errors.Join(gauges.Register(m), counters.Register(m.rolls), counters.Register(m.collected), counters.Register(m.restored))
 }
 
 // Describe implements prometheus.Collector.
@@ -59,20 +60,20 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	emit := func(desc *prometheus.Desc, value int64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
-	emit(inFlight, int64(len(m.controller.rolls.slots.InFlight(time.Now()))))
+	emit(inFlight, int64(len(m.controller.rolls.queue.Slots(m.controller.ops.Clock.Now()).Holders)))
 
 	type object struct {
 		namespace string
 		name      marks.Name
 	}
 	expires := map[object]time.Time{}
-	for key, following := range m.controller.rolls.following("") {
-		if reason := following.Pending(); reason != "" {
-			emit(pendingRolls, 1, key.Namespace, key.String(), string(reason))
+	for _, a := range m.controller.rolls.followers() {
+		if reason := status.FollowerOf(a).Pending; reason != "" {
+			emit(pendingRolls, 1, a.Namespace, a.String(), string(reason))
 		}
-		for _, sight := range following.Sights {
-			if o := (object{key.Namespace, sight.ID}); !sight.Expires.IsZero() {
-				expires[o] = earliest(expires[o], sight.Expires)
+		for _, state := range a.Objects {
+			if o := (object{a.Namespace, state.ID}); !state.Expires.IsZero() {
+				expires[o] = cluster.Earliest(expires[o], state.Expires)
 			}
 		}
 	}
@@ -81,7 +82,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 
 	for _, report := range m.controller.sweeps.latest() {
-		for _, w := range report.Workloads {
+		for _, w := range report.Followers {
 			emit(stalePods, int64(len(w.StalePods)), w.Namespace, w.Workload)
 		}
 		counts := map[cluster.Reason]int64{}

@@ -3,15 +3,14 @@ package controller
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
-	"keyturn.dev/keyturn/internal/cluster/kube"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/roll"
-	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // Options are the controller's flags.
@@ -22,9 +21,9 @@ type Options struct {
 	Resync     time.Duration
 	WarnAfter  time.Duration
 
-	Debounce time.Duration
-	Roll     roll.Policy
-	Limits   roll.Limits
+	// Kinds are those that the user declared.
+	Kinds []kinds.Kind
+	Roll  roll.Policy
 
 	Collect bool
 	GC      gc.Policy
@@ -38,9 +37,11 @@ type Options struct {
 
 // DefaultOptions returns the flags' defaults.
 func DefaultOptions() Options {
+	policy := roll.DefaultPolicy
+	policy.Debounce = 5 * time.Second
 	return Options{
 		Resync: 30 * time.Minute, WarnAfter: 5 * time.Minute,
-		Debounce: 5 * time.Second, Roll: roll.DefaultPolicy, Limits: roll.DefaultLimits,
+		Roll:    policy,
 		Collect: true, GC: gc.DefaultPolicy, Grace: 10 * time.Minute,
 		MetricsAddress: ":8080", HealthAddress: ":8081", LeaseName: "keyturn-controller",
 	}
@@ -63,34 +64,9 @@ func (o Options) Validate() error {
 	return errors.Join(errs...)
 }
 
-// Rights returns what the controller needs in each namespace that it serves.
-func Rights(o Options) []kube.Right {
-	var rights []kube.Right
-	need := func(kind string, verbs ...string) {
-		for _, verb := range verbs {
-			rights = append(rights, kube.Right{Verb: verb, Resource: cluster.KindNamed(kind).Resource().GroupResource()})
-		}
+func (o Options) scopes() []string {
+	if len(o.Namespaces) == 0 {
+		return []string{""}
 	}
-	write := func(kind string, verbs ...string) {
-		if !o.DryRun {
-			need(kind, verbs...)
-		}
-	}
-	for _, kind := range cluster.HolderKinds {
-		need(kind.Kind, "list", "watch")
-		if kind.Followed() {
-			need(kind.Kind, "get")
-			write(kind.Kind, "patch")
-		}
-	}
-	for _, kind := range cluster.ObjectKinds {
-		need(string(kind), "get", "list", "watch")
-		write(string(kind), "create", "patch")
-		if kind == refs.Secret || o.Collect {
-			write(string(kind), "delete")
-		}
-	}
-	need("Namespace", "get")
-	write("Event", "create", "patch")
-	return rights
+	return slices.Compact(slices.Sorted(slices.Values(o.Namespaces)))
 }

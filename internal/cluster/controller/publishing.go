@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
@@ -16,6 +17,8 @@ type publishing struct {
 	*controller
 	loop   *loop
 	raised map[cluster.Key][]cluster.Problem
+	// targets has the key of each Secret that a source asks for.
+	targets sync.Map
 }
 
 func newPublishing(c *controller) *publishing {
@@ -24,23 +27,35 @@ func newPublishing(c *controller) *publishing {
 	return p
 }
 
+func (p *publishing) secretChanged(secret cluster.Meta) {
+	if secret.PublishCA != "" {
+		p.loop.queue.Add(cluster.KeyOf(secret.Namespace, secret.Sibling(secret.PublishCA)))
+	}
+	if _, isTarget := p.targets.Load(secret.Key); isTarget {
+		p.loop.queue.Add(secret.Key)
+	}
+}
+
 func (p *publishing) serve(ctx context.Context, target cluster.Key) (time.Time, error) {
-	sources := p.cache.Publishers(target.Namespace, target.Name)
+	p.targets.Store(target, true)
+	sources := p.cache.Select(target.Namespace, func(m cluster.Meta) bool { return m.Kind == target.Kind && m.PublishCA == target.Name })
 	if len(sources) == 0 {
+		p.targets.Delete(target)
 		delete(p.raised, target)
 		return time.Time{}, nil
 	}
 	d, err := p.ops.Publish(ctx, target, sources)
 	if err != nil {
-		p.events.failed(sources[0].Identity, "PublishFailed", err)
+		// The loop logs it.
+		p.events.sink.Record(ctx, cluster.Event{Object: sources[0].Identity, Reason: cluster.PublishFailed, Message: err.Error(), Warning: true})
 		return time.Time{}, err
 	}
-	p.raised[target] = p.events.raiseNew(p.raised[target], d.Problems)
+	p.raised[target] = p.events.raiseNew(ctx, p.raised[target], d.Problems)
 	if d.Write {
-		p.events.normal(sources[0].Identity, "CAPublished", fmt.Sprintf("%s holds %s", target, d.Contents()))
+		p.events.Record(ctx, cluster.Event{Object: sources[0].Identity, Reason: cluster.CAPublished, Message: fmt.Sprintf("%s holds %s", target, d.Contents())})
 	}
 	if d.Former > 0 {
-		return time.Now().Add(min(formerPoll, p.options.Resync)), nil
+		return p.ops.Clock.Now().Add(min(formerPoll, p.options.Resync)), nil
 	}
-	return time.Now().Add(p.options.Resync), nil
+	return p.ops.Clock.Now().Add(p.options.Resync), nil
 }

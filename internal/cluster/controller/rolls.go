@@ -1,179 +1,179 @@
 package controller
 
 import (
-	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/types"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/roll"
-	"keyturn.dev/keyturn/internal/cluster/status"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
 )
 
 const (
-	rollWorkers = 8
-	// slotPoll is how often a queued roll looks for a slot. That takes no request.
-	slotPoll = 250 * time.Millisecond
-	// pausePoll is how often a namespace that holds a roll is read. A Role
-	// cannot grant the right to watch it.
-	pausePoll = 3 * time.Second
+	rollWorkers = 4
+	// rollDelay gathers the many events of a rollout into few syncs.
+	rollDelay = 25 * time.Millisecond
+	// namespacePoll is how often a Namespace is read if there is no right to watch it.
+	namespacePoll = 10 * time.Second
 )
 
-// rolls is the loop over workloads that follow something.
+// rolls is the loop that syncs each namespace. It works from the cache, and so
+// makes no request while nothing changes.
 type rolls struct {
 	*controller
 	loop  *loop
-	slots *roll.Slots
+	queue *schedule.Queue
 
-	mu          sync.Mutex
-	states      map[cluster.Key]rollState
-	lastRolling map[cluster.Key]time.Time
+	mu     sync.Mutex
+	states map[string]*rollState
+	synced map[string]synced
 }
 
+// rollState belongs to the worker that syncs its namespace.
 type rollState struct {
-	status.Following
-	debounce roll.Debounce
-	raised   []cluster.Problem
+	memory ops.Memory
+	raised []cluster.Problem
+	// waits has the reason that was last told for each roll that waits.
+	waits map[types.UID]cluster.Reason
+}
+
+// synced is what the last sync of a namespace found. It is never changed.
+type synced struct {
+	followers []roll.Assessment
+	problems  []cluster.Problem
 }
 
 func newRolls(c *controller) *rolls {
 	r := &rolls{
-		controller: c, slots: roll.NewSlots(c.options.Limits),
-		states: map[cluster.Key]rollState{}, lastRolling: map[cluster.Key]time.Time{},
+		controller: c, queue: schedule.NewQueue(c.options.Roll.MaxInFlight, c.options.Roll.Timeout),
+		states: map[string]*rollState{}, synced: map[string]synced{},
 	}
 	r.loop = c.newLoop("rolls", rollWorkers, r.serve)
 	return r
 }
 
-func (r *rolls) workloadChanged(before, after *cluster.Holder) {
-	key := cmp.Or(after, before).Key
-	if after == nil || before != nil && before.UID != after.UID {
-		r.slots.Forget(key)
-	}
-	if after != nil {
-		r.slots.Observe(*after)
-	}
-	follows, followed := after != nil && after.Follows(), before != nil && before.Follows()
-	if follows && (after.Workload.Rolling || followed && before.Workload.Rolling) {
-		r.mu.Lock()
-		r.lastRolling[key] = time.Now()
-		r.mu.Unlock()
-	}
-	if follows != followed || follows && !sameBarVersion(*before, *after) {
-		r.loop.queue.Add(key)
-	}
+func (r *rolls) soon(namespace string) { r.loop.queue.AddAfter(namespaceKey(namespace), rollDelay) }
+
+// isActive reports whether the namespace has followers, or is being synced.
+func (r *rolls) isActive(namespace string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.states[namespace] != nil
 }
 
 func (r *rolls) serve(ctx context.Context, key cluster.Key) (time.Time, error) {
+	namespace := key.Namespace
 	r.mu.Lock()
-	state, lastRolling := r.states[key], r.lastRolling[key]
+	if r.states[namespace] == nil {
+		r.states[namespace] = &rollState{}
+	}
+	state := r.states[namespace]
 	r.mu.Unlock()
-	if state.Pending() == cluster.Queued && r.slots.Full(key, time.Now()) {
-		return time.Now().Add(slotPoll), nil
+
+	inv, watched := r.cache.Inventory(ctx, namespace)
+	plan := r.ops.Plan(ctx, inv, &state.memory)
+	r.ops.Report(plan, r.queue)
+	r.admit(namespace)
+	// An Event must not tell one tenant of another's workloads.
+	err := r.ops.Apply(ctx, plan, r.queue, func(cluster.Key) bool { return false })
+	r.admit("")
+	if ctx.Err() != nil {
+		return time.Time{}, nil //nolint:nilerr // the controller is stopping
 	}
-	synced, err := r.ops.Sync(ctx, key, ops.Pace{LastRolling: lastRolling, Slots: r.slots, Settle: func(liveHash string) *roll.Wait {
-		return state.debounce.Check(liveHash, r.options.Debounce, time.Now())
-	}})
-	if synced.Cause != "" {
-		r.announce(synced)
+	r.announce(ctx, state, plan)
+	active := r.store(plan)
+	next := plan.Recheck()
+	if active && !watched {
+		next = cluster.Earliest(next, r.ops.Clock.Now().Add(min(namespacePoll, r.options.Resync)))
 	}
-	switch {
-	case err != nil:
-		if synced.Follows && ctx.Err() == nil {
-			r.events.failed(synced.Workload.Identity, "SyncFailed", err)
+	if err != nil && !next.IsZero() {
+		r.loop.queue.AddAfter(key, next.Sub(r.ops.Clock.Now()))
+	}
+	return next, err
+}
+
+// admit gives out the free slots, and wakes each namespace that got one, but for one that is awake.
+func (r *rolls) admit(awake string) {
+	for _, namespace := range r.queue.Admit(r.ops.Clock.Now()) {
+		if namespace != awake {
+			r.loop.queue.Add(namespaceKey(namespace))
 		}
-		if synced.Due() && synced.Cause == "" {
-			state.Following = status.Following{Sights: synced.Sights, Due: true}
+	}
+}
+
+// announce tells of what is new in a plan.
+func (r *rolls) announce(ctx context.Context, state *rollState, plan *ops.Plan) {
+	waits := map[types.UID]cluster.Reason{}
+	for _, step := range plan.Steps {
+		if step.Restarted {
+			r.metrics.rolls.WithLabelValues(step.Namespace, step.String()).Inc()
 		}
-		r.store(key, state)
-		return time.Time{}, err
-	case !synced.Follows:
-		r.forget(key)
-		return time.Time{}, nil
-	case synced.First:
-		r.log.Info("following", "namespace", key.Namespace, "object", key.String())
+		switch {
+		case step.NewErr && !ops.IsConflict(step.Err):
+			r.events.failed(ctx, step.Identity, cluster.SyncFailed, step.Err)
+		case step.Err == nil && step.State == roll.FirstSeen:
+			r.log.Info("following", "namespace", step.Namespace, "object", step.String())
+		}
+		if w := step.Wait; w != nil {
+			waits[step.UID] = w.Reason
+			if w.Reason != state.waits[step.UID] && w.Reason != cluster.Debouncing && w.Reason != cluster.BadAnnotation && !w.IsFault() {
+				r.events.Record(ctx, cluster.Event{Object: step.Identity, Reason: w.Reason, Message: step.Next.Cause + ", but " + w.Message})
+			}
+		}
 	}
-	r.store(key, r.advance(state, synced))
-	// Spread out, so that a real change never queues behind all the others' resyncs.
-	next := time.Now().Add(wait.Jitter(r.options.Resync/2, 1))
-	switch {
-	case synced.Wait == nil:
-		return next, nil
-	case synced.Wait.Reason == cluster.Queued:
-		return time.Now().Add(slotPoll), nil
-	}
-	return earliest(next, synced.Wait.Until), nil
+	state.waits = waits
+	state.raised = r.events.raiseNew(ctx, state.raised, slices.DeleteFunc(plan.Troubles(), func(p cluster.Problem) bool { return p.Reason.IsOftenBrief() }))
 }
 
-func (r *rolls) announce(synced ops.Synced) {
-	message := synced.Cause
-	if synced.Workload.Workload.Manual {
-		message += "; its pods are not replaced until they are deleted or its rollout is resumed"
+// store keeps what a plan found for the sweep and the metrics, and returns
+// false if that is nothing.
+func (r *rolls) store(plan *ops.Plan) (active bool) {
+	namespace := plan.Inventory.Name
+	now := synced{followers: plan.Assessments(), problems: plan.Troubles()}
+	following := map[cluster.Key]bool{}
+	for _, step := range plan.Steps {
+		following[step.Key] = true
+		if step.Err != nil && !ops.IsConflict(step.Err) {
+			now.problems = append(now.problems, cluster.Problem{Object: step.Identity, Reason: cluster.SyncFailed, Message: step.Err.Error()})
+		}
 	}
-	r.events.normal(synced.Workload.Identity, "Rolled", message)
-	if !r.options.DryRun {
-		r.metrics.rolls.WithLabelValues(synced.Workload.Namespace, synced.Workload.String()).Inc()
-	}
-}
+	active = len(plan.Steps)+len(now.problems) > 0 || plan.Inventory.NamespaceErr != nil
 
-// advance takes in an outcome, and tells of what is new in it.
-func (r *rolls) advance(state rollState, synced ops.Synced) rollState {
-	if w := synced.Wait; w == nil {
-		state.debounce = roll.Debounce{}
-	} else if w.Reason != state.Pending() && w.Reason != cluster.Debouncing && !w.NeedsAttention() {
-		r.events.normal(synced.Workload.Identity, string(w.Reason), synced.Decision.Cause()+", but "+w.Message)
-	}
-	state.raised = r.events.raiseNew(state.raised, synced.Troubles())
-	state.Following = synced.Following()
-	return state
-}
-
-func (r *rolls) store(key cluster.Key, state rollState) {
 	r.mu.Lock()
-	r.states[key] = state
+	former, wasActive := r.synced[namespace]
+	if r.synced[namespace] = now; !active {
+		delete(r.synced, namespace)
+		delete(r.states, namespace)
+	}
 	r.mu.Unlock()
-	r.sweeps.soon(key.Namespace)
+	for _, a := range former.followers {
+		if !following[a.Key] {
+			r.metrics.rolls.DeleteLabelValues(namespace, a.String())
+		}
+	}
+	if active || wasActive {
+		r.sweeps.soon(namespace)
+	}
+	return active
 }
 
-func (r *rolls) forget(key cluster.Key) {
-	r.mu.Lock()
-	delete(r.states, key)
-	delete(r.lastRolling, key)
-	r.mu.Unlock()
-	r.metrics.rolls.DeleteLabelValues(key.Namespace, key.String())
-	r.sweeps.soon(key.Namespace)
-}
-
-// following returns the workloads of a namespace, or with "" of all.
-func (r *rolls) following(namespace string) map[cluster.Key]status.Following {
+func (r *rolls) latest(namespace string) synced {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	found := map[cluster.Key]status.Following{}
-	for key, state := range r.states {
-		if namespace == "" || key.Namespace == namespace {
-			found[key] = state.Following
-		}
-	}
-	return found
+	return r.synced[namespace]
 }
 
-// resumeUnpaused wakes the rolls that a namespace no longer holds.
-func (r *rolls) resumeUnpaused(ctx context.Context) {
-	stillPaused := map[string]bool{}
-	for key, following := range r.following("") {
-		if following.Pending() != cluster.NamespacePaused {
-			continue
-		}
-		if _, asked := stillPaused[key.Namespace]; !asked {
-			// After a failure the roll is woken too, and reports it.
-			stillPaused[key.Namespace], _ = r.ops.Client.NamespacePaused(ctx, key.Namespace)
-		}
-		if !stillPaused[key.Namespace] {
-			r.loop.queue.Add(key)
-		}
+// followers returns those of all namespaces.
+func (r *rolls) followers() (all []roll.Assessment) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.synced {
+		all = append(all, s.followers...)
 	}
+	return all
 }

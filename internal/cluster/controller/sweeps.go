@@ -21,9 +21,7 @@ const (
 	sweepWorkers = 2
 	// sweepDelay gathers the many events of a rollout into few sweeps.
 	sweepDelay = time.Second
-	// No event tells that a kind can be listed again, or that a consumer has
-	// let go of a copy. Only the second takes requests to find out.
-	unlistedPoll = 5 * time.Second
+	// No event tells that a consumer has let go of a copy.
 	consumerPoll = time.Minute
 )
 
@@ -45,8 +43,8 @@ type sweepState struct {
 	edits    ops.Edits
 	findings findings
 	unknown  []cluster.Problem
-	// spared are the copies that a dry run has named, or that are not immutable,
-	// by the version at which that was found.
+	// spared are the copies that are not immutable, or are deleted though the cache
+	// shows them, as it always will in a dry run. Each has the version of that time.
 	spared map[types.UID]string
 }
 
@@ -57,7 +55,7 @@ func newSweeps(c *controller) *sweeps {
 }
 
 func (s *sweeps) soon(namespace string) {
-	s.loop.queue.AddAfter(cluster.Key{Namespace: namespace, Kind: "Namespace", Name: namespace}, sweepDelay)
+	s.loop.queue.AddAfter(namespaceKey(namespace), sweepDelay)
 }
 
 // isActive reports whether the namespace has had anything of keyturn's.
@@ -81,34 +79,32 @@ func (s *sweeps) serve(ctx context.Context, key cluster.Key) (time.Time, error) 
 	state := s.states[key.Namespace]
 	s.mu.Unlock()
 
-	inv := s.cache.Inventory(key.Namespace)
-	lapsedErr := s.ops.DropLapsed(ctx, inv)
+	inv, _ := s.cache.Inventory(ctx, key.Namespace)
 	verdicts := s.ops.Judge(ctx, inv, ops.Enough)
-	state.unknown = s.events.raiseNew(state.unknown, unknownHolds(inv, verdicts))
-	lifted, protectErr := s.ops.Protect(ctx, verdicts, s.options.Protect)
-	s.announce(lifted)
+	state.unknown = s.events.raiseNew(ctx, state.unknown, unknownUses(inv, verdicts))
+	released, protectErr := s.ops.Protect(ctx, verdicts, s.options.Protect)
+	s.announce(ctx, released)
 	next, collectErr := s.collect(ctx, state, verdicts)
 	edited, editedErr := s.ops.Edited(ctx, inv, &state.edits)
 
-	report := status.Build(status.Facts{Inventory: inv, Verdicts: verdicts, Following: s.rolls.following(key.Namespace), Edited: edited})
-	next = earliest(next, state.findings.raise(s.events, report.Problems, s.options.WarnAfter, time.Now()))
-	err := errors.Join(lapsedErr, protectErr, collectErr, editedErr)
+	synced := s.rolls.latest(key.Namespace)
+	report := status.Build(status.Facts{Inventory: inv, Verdicts: verdicts, Followers: synced.followers, Problems: synced.problems, Edited: edited})
+	next = cluster.Earliest(next, state.findings.raise(ctx, s.events, report.Problems, s.options.WarnAfter, s.ops.Clock.Now()))
+	err := errors.Join(protectErr, collectErr, editedErr)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(report.Secrets)+len(report.Workloads)+len(report.Problems)+len(inv.Unlisted) == 0 {
+	if len(report.Secrets)+len(report.Followers)+len(report.Problems) == 0 {
 		delete(s.states, key.Namespace)
 		delete(s.reports, key.Namespace)
 		return time.Time{}, err
 	}
 	s.reports[key.Namespace] = report
 	poll := s.options.Resync
-	if len(inv.Unlisted) > 0 {
-		poll = unlistedPoll
-	} else if slices.ContainsFunc(verdicts, func(v gc.Verdict) bool { return v.Has(gc.Consumer, gc.Unknown) }) {
+	if slices.ContainsFunc(verdicts, func(v gc.Verdict) bool { return v.Has(gc.Consumer, gc.Unknown) }) {
 		poll = min(poll, consumerPoll)
 	}
-	return earliest(next, time.Now().Add(poll)), err
+	return cluster.Earliest(next, s.ops.Clock.Now().Add(poll)), err
 }
 
 // collect deletes the copies whose grace is over, and returns when the next one's is.
@@ -116,9 +112,9 @@ func (s *sweeps) collect(ctx context.Context, state *sweepState, verdicts []gc.V
 	if !s.options.Collect {
 		return time.Time{}, nil
 	}
-	ripe, next := state.grace.Sift(verdicts, s.options.GC, s.options.Grace, time.Now())
+	expired, next := state.grace.Expired(verdicts, s.options.GC, s.options.Grace, s.ops.Clock.Now())
 	spared := map[types.UID]string{}
-	ripe = slices.DeleteFunc(ripe, func(v gc.Verdict) bool {
+	expired = slices.DeleteFunc(expired, func(v gc.Verdict) bool {
 		if state.spared[v.Copy.UID] != v.Copy.ResourceVersion {
 			return false
 		}
@@ -126,45 +122,45 @@ func (s *sweeps) collect(ctx context.Context, state *sweepState, verdicts []gc.V
 		return true
 	})
 	state.spared = spared
-	outcomes, err := s.ops.Collect(ctx, ripe)
-	s.announce(outcomes)
+	outcomes, err := s.ops.Collect(ctx, expired)
+	s.announce(ctx, outcomes)
 	for _, outcome := range outcomes {
 		switch {
-		case outcome.Has(gc.Mutable), outcome.Fate == ops.Deleted && s.options.DryRun:
+		case outcome.Has(gc.Mutable), outcome.Result == ops.Deleted:
 			spared[outcome.Copy.UID] = outcome.Copy.ResourceVersion
-		case outcome.Fate == ops.Kept:
+		case outcome.Result == ops.Kept:
 			state.grace.Restart(outcome.Copy.UID)
-			next = earliest(next, time.Now().Add(sweepDelay))
+			next = cluster.Earliest(next, s.ops.Clock.Now().Add(sweepDelay))
 		}
 	}
 	return next, err
 }
 
-func (s *sweeps) announce(outcomes []ops.Outcome) {
+func (s *sweeps) announce(ctx context.Context, outcomes []ops.Outcome) {
 	for _, outcome := range outcomes {
 		counter := s.metrics.collected
-		switch outcome.Fate {
+		switch outcome.Result {
 		case ops.Kept:
 			continue
 		case ops.Deleted:
-			s.events.normal(outcome.Copy.Identity, "Collected", fmt.Sprintf("nothing uses this copy of %s, so it is deleted", outcome.Copy.Source))
+			s.events.Record(ctx, cluster.Event{Object: outcome.Copy.Identity, Reason: cluster.Collected, Message: fmt.Sprintf(
+				"nothing uses this copy of %s, so it is deleted", outcome.Copy.Source)})
 		case ops.Restored:
 			counter = s.metrics.restored
-			s.events.warn(outcome.Copy.Identity, "Restored", "the copy was deleted and has been put back, because of "+outcome.Holds[0].By)
+			s.events.Record(ctx, cluster.Event{Object: outcome.Copy.Identity, Reason: cluster.Restored, Warning: true,
+				Message: "the copy was deleted and has been put back, because of " + outcome.Blockers[0].By})
 		}
-		if !s.options.DryRun {
-			counter.WithLabelValues(outcome.Copy.Namespace).Inc()
-		}
+		counter.WithLabelValues(outcome.Copy.Namespace).Inc()
 	}
 }
 
-// unknownHolds tells of the copies that stay because a consumer cannot be read.
+// unknownUses tells of the copies that stay because a consumer cannot be read.
 // The cache has told of what it cannot list.
-func unknownHolds(inv *cluster.Inventory, verdicts []gc.Verdict) (problems []cluster.Problem) {
+func unknownUses(inv *cluster.Inventory, verdicts []gc.Verdict) (problems []cluster.Problem) {
 	for _, v := range verdicts {
-		for _, hold := range v.Holds {
-			if hold.Reason == gc.Unknown && len(inv.Unlisted) == 0 {
-				problems = append(problems, cluster.Problem{Object: v.Copy.Identity, Reason: cluster.UnknownUse, Message: "the copy is kept: " + hold.By})
+		for _, blocker := range v.Blockers {
+			if blocker.Kind == gc.Unknown && len(inv.Errors()) == 0 {
+				problems = append(problems, cluster.Problem{Object: v.Copy.Identity, Reason: cluster.UnknownUse, Message: "the copy is kept: " + blocker.By})
 			}
 		}
 	}

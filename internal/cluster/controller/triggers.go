@@ -6,66 +6,77 @@ import (
 	"slices"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/roll"
-	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// needs returns the objects on which a workload's next roll can depend.
-func needs(workload cluster.Holder) []marks.Name {
-	names := []marks.Name{roll.BaselineName(workload.Key)}
-	followed, _ := roll.Followed(workload)
-	for _, reading := range append(followed, roll.Mounted(workload)...) {
-		names = append(names, reading.ID)
-	}
-	return names
-}
-
-func (c *controller) objectChanged(before, after *cluster.Meta) {
-	object := cmp.Or(after, before)
-	// A write to a baseline is the record of a sync, and calls for no other.
-	if after == nil || !after.IsBaseline {
-		for _, workload := range c.cache.Needing(object.Namespace, object.ID()) {
-			c.rolls.loop.queue.Add(workload.Key)
-		}
-	}
-	for _, meta := range []*cluster.Meta{before, after} {
-		if meta == nil {
-			continue
-		}
-		if meta.IsCopy() || meta.Current != "" {
-			c.sweeps.soon(meta.Namespace)
-		}
-		if meta.PublishCA != "" && meta.Kind == string(refs.Secret) {
-			c.publishing.loop.queue.Add(cluster.Key{Namespace: meta.Namespace, Kind: meta.Kind, Name: meta.PublishCA})
-		}
-	}
-	if object.Kind == string(refs.Secret) && len(c.cache.Publishers(object.Namespace, object.Name)) > 0 {
-		c.publishing.loop.queue.Add(object.Key)
-	}
-	// Its workload may have stopped following while the controller was down.
-	if before == nil && after.IsBaseline {
-		c.sweeps.soon(after.Namespace)
-	}
-}
-
-func (c *controller) holderChanged(before, after *cluster.Holder) {
-	holder := cmp.Or(after, before)
-	if holder.Workload != nil {
-		c.rolls.workloadChanged(before, after)
-	}
-	if before != nil && after != nil && sameBarVersion(*before, *after) {
+// changed wakes the loops that a change concerns. One side is nil if the object
+// did not, or does not, exist.
+func (c *controller) changed(before, after cluster.Record) {
+	namespace := cmp.Or(after, before).Identify().Namespace
+	if sameBarVersion(before, after) {
 		return
 	}
-	namesCopy := slices.ContainsFunc(holder.Refs, func(ref cluster.Ref) bool { return cluster.LooksLikeCopy(ref.ID.Name) })
-	if namesCopy || c.sweeps.isActive(holder.Namespace) {
-		c.sweeps.soon(holder.Namespace)
+	wakesRolls, wakesSweeps := c.rolls.isActive(namespace), false
+	for _, record := range []cluster.Record{before, after} {
+		switch r := record.(type) {
+		case *cluster.Meta:
+			wakesRolls = wakesRolls || r.IsBaseline
+			wakesSweeps = wakesSweeps || r.IsCopy() || r.Current != "" || (before == nil || after == nil) && c.sweeps.isActive(namespace)
+			if r.Kind == string(refs.Secret) {
+				c.publishing.secretChanged(*r)
+			}
+		case *cluster.Workload:
+			wakesRolls = wakesRolls || r.Rollable || r.Settings.Follow != ""
+			wakesSweeps = wakesSweeps || mayNameCopy(r.Template) || c.sweeps.isActive(namespace)
+		case *cluster.Pod:
+			wakesRolls = wakesRolls || r.Settings.Follow != ""
+			wakesSweeps = wakesSweeps || mayNameCopy(r.Template) || c.sweeps.isActive(namespace)
+		case *cluster.Namespace:
+			wakesRolls, wakesSweeps = true, c.sweeps.isActive(namespace)
+		}
+	}
+	if wakesRolls {
+		c.rolls.soon(namespace)
+	}
+	if wakesSweeps {
+		c.sweeps.soon(namespace)
 	}
 }
 
-// sameBarVersion reports whether a change was to nothing that keyturn records,
-// as most changes of status are.
-func sameBarVersion(a, b cluster.Holder) bool {
-	a.ResourceVersion = b.ResourceVersion
+// listedChanged has everything in a scope looked at again, since what is known of it has changed.
+func (c *controller) listedChanged(scope string) {
+	select {
+	case <-c.listed:
+	default:
+		return // The first lists are each told of record by record.
+	}
+	for _, namespace := range c.cache.Namespaces(scope) {
+		c.rolls.soon(namespace)
+		c.sweeps.soon(namespace)
+	}
+}
+
+func mayNameCopy(template cluster.Template) bool {
+	return slices.ContainsFunc(template.Refs, func(ref cluster.Ref) bool { _, _, ok := copies.Split(ref.ID.Name); return ok })
+}
+
+// sameBarVersion reports whether a change was to nothing that keyturn records, as
+// many changes of status are. For a Secret or a ConfigMap the version is the news.
+func sameBarVersion(before, after cluster.Record) bool {
+	switch a := before.(type) {
+	case *cluster.Workload:
+		b, exists := after.(*cluster.Workload)
+		return exists && equalAtVersion(*a, *b, func(w *cluster.Workload) { w.ResourceVersion = "" })
+	case *cluster.Pod:
+		b, exists := after.(*cluster.Pod)
+		return exists && equalAtVersion(*a, *b, func(p *cluster.Pod) { p.ResourceVersion = "" })
+	}
+	return false
+}
+
+func equalAtVersion[T any](a, b T, clearVersion func(*T)) bool {
+	clearVersion(&a)
+	clearVersion(&b)
 	return reflect.DeepEqual(a, b)
 }

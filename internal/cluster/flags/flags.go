@@ -15,16 +15,38 @@ import (
 	"github.com/spf13/pflag"
 
 	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/version"
 )
 
 // Roll adds the flags of sync.
-func Roll(set *pflag.FlagSet, policy *roll.Policy, limits *roll.Limits) {
-	set.IntVar(&limits.MaxInFlight, "max-in-flight", limits.MaxInFlight, "how many rolls may be under way at once; 0 for no cap")
-	set.DurationVar(&limits.Timeout, "roll-timeout", limits.Timeout, "how long a roll that does not finish counts against --max-in-flight")
+func Roll(set *pflag.FlagSet, policy *roll.Policy) {
+	set.IntVar(&policy.MaxInFlight, "max-in-flight", policy.MaxInFlight, "how many rolls may be under way at once; 0 for no cap")
+	set.DurationVar(&policy.Timeout, "roll-timeout", policy.Timeout, "how long a roll counts against --max-in-flight, and may go without progress before it has failed")
 	set.IntVar(&policy.LoopLimit, "loop-limit", policy.LoopLimit, "how many rolls in a row, each followed at once by a change, before the guard steps in; 0 for no guard")
 	set.DurationVar(&policy.LoopWindow, "loop-window", policy.LoopWindow, "how soon after a roll a change counts towards --loop-limit")
+}
+
+// Kinds adds the flag that declares custom kinds.
+func Kinds(set *pflag.FlagSet, declared *[]kinds.Kind) {
+	set.Var(kindsValue{declared}, "kinds", "custom kinds to roll, each as Kind.group, or as Kind.group=path if its pod template is not at spec.template")
+}
+
+type kindsValue struct{ declared *[]kinds.Kind }
+
+func (kindsValue) String() string { return "" }
+func (kindsValue) Type() string   { return "strings" }
+
+func (v kindsValue) Set(list string) error {
+	for text := range strings.SplitSeq(list, ",") {
+		kind, err := kinds.Declare(strings.TrimSpace(text))
+		if err != nil {
+			return err
+		}
+		*v.declared = append(*v.declared, kind)
+	}
+	return nil
 }
 
 // GC adds the flags of gc.

@@ -1,16 +1,16 @@
-// Package gc decides what holds each copy. A copy that nothing holds may be
-// deleted, and whatever is unknown holds it. It makes no request and reads no
-// clock.
+// Package gc decides what keeps each copy from being deleted. Whatever is
+// unknown does. It makes no request, reads no clock, and sees no value.
 package gc
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // Policy is the user's part in the decision.
@@ -23,83 +23,85 @@ type Policy struct {
 // DefaultPolicy is what both programs use unless told otherwise.
 var DefaultPolicy = Policy{MinAge: time.Hour}
 
-// Reason is a kind of Hold.
-type Reason string
+// BlockerKind is a kind of Blocker.
+type BlockerKind string
 
-// The reasons to keep a copy, in the order in which they are shown.
+// The kinds of Blocker, in the order in which they are shown.
 const (
-	Current   Reason = "current"
-	Template  Reason = "template"
-	Job       Reason = "job"
-	Pod       Reason = "pod"
-	Consumer  Reason = "consumer"
-	History   Reason = "history"
-	Unknown   Reason = "unknown"
-	Finalizer Reason = "finalizer"
-	Mutable   Reason = "mutable"
-	Young     Reason = "young"
+	Current   BlockerKind = "current"
+	Template  BlockerKind = "template"
+	Job       BlockerKind = "job"
+	Pod       BlockerKind = "pod"
+	Consumer  BlockerKind = "consumer"
+	History   BlockerKind = "history"
+	Unknown   BlockerKind = "unknown"
+	Finalizer BlockerKind = "finalizer"
+	Mutable   BlockerKind = "mutable"
+	Young     BlockerKind = "young"
 )
 
-var order = []Reason{Current, Template, Job, Pod, Consumer, History, Unknown, Finalizer, Mutable, Young}
+var order = []BlockerKind{Current, Template, Job, Pod, Consumer, History, Unknown, Finalizer, Mutable, Young}
 
-// Hold is one reason to keep a copy.
-type Hold struct {
-	Reason Reason `json:"reason"`
+// Blocker is one thing that keeps a copy from being deleted.
+type Blocker struct {
+	Kind BlockerKind `json:"reason"`
 	// By is the object, finalizer or circumstance.
 	By string `json:"by"`
 }
 
-// Verdict is what holds one copy.
+// Verdict is what keeps one copy.
 type Verdict struct {
-	Copy  cluster.Meta
-	Holds []Hold
+	Copy     cluster.Meta
+	Blockers []Blocker
+	// Consumers are the objects to read for AddConsumer.
+	Consumers []marks.Consumer
 }
 
 // Free reports whether the copy may be deleted.
-func (v Verdict) Free() bool { return len(v.Holds) == 0 }
+func (v Verdict) Free() bool { return len(v.Blockers) == 0 }
 
-// Has reports whether there is a hold for any of the reasons.
-func (v Verdict) Has(reasons ...Reason) bool {
-	return slices.ContainsFunc(v.Holds, func(h Hold) bool { return slices.Contains(reasons, h.Reason) })
+// Has reports whether there is a blocker of any of the kinds.
+func (v Verdict) Has(kinds ...BlockerKind) bool {
+	return slices.ContainsFunc(v.Blockers, func(b Blocker) bool { return slices.Contains(kinds, b.Kind) })
 }
 
 // Named reports whether something refers to the copy, or may.
 func (v Verdict) Named() bool { return v.Has(Current, Template, Job, Pod, Consumer, History, Unknown) }
 
-// Add records a hold.
-func (v *Verdict) Add(reason Reason, by string) {
-	v.Holds = append(v.Holds, Hold{reason, by})
-	slices.SortStableFunc(v.Holds, byReason)
+// Add records a blocker.
+func (v *Verdict) Add(kind BlockerKind, by string) {
+	v.Blockers = append(v.Blockers, Blocker{kind, by})
+	slices.SortStableFunc(v.Blockers, byKind)
 }
 
-func byReason(a, b Hold) int { return slices.Index(order, a.Reason) - slices.Index(order, b.Reason) }
+func byKind(a, b Blocker) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) }
 
-// AddConsumer takes in one of the copy's consumers, as JSON, or the failure to
-// read it. Where a custom kind keeps its references is not known here, so the
-// name counts wherever it stands.
-func (v *Verdict) AddConsumer(consumer marks.Consumer, content []byte, err error) {
+// AddConsumer takes in what one of the copy's consumers uses, or the failure to read it.
+func (v *Verdict) AddConsumer(consumer marks.Consumer, uses []cluster.Ref, err error) {
 	switch {
 	case err != nil:
 		v.Add(Unknown, fmt.Sprintf("%s: %v", consumer, err))
-	case bytes.Contains(content, []byte(v.Copy.Name)):
+	case slices.ContainsFunc(uses, func(ref cluster.Ref) bool { return ref.ID == v.Copy.ID() }):
 		v.Add(Consumer, consumer.String())
 	}
 }
 
-// Judge says what in the inventory holds each of the copies, which need not be
-// in it any more. Their consumers are for AddConsumer.
-func Judge(inv *cluster.Inventory, copies []cluster.Meta, policy Policy, now time.Time) []Verdict {
+// Judge says what in the inventory keeps each of the copies, which need not be
+// in it any more.
+func Judge(inv *cluster.Inventory, candidates []cluster.Meta, policy Policy, now time.Time) []Verdict {
+	if len(candidates) == 0 {
+		return nil
+	}
 	uses := usesIn(inv, policy)
-	verdicts := make([]Verdict, len(copies))
-	for i, meta := range copies {
-		v := Verdict{Copy: meta, Holds: slices.Clone(uses[meta.ID()])}
-		slices.SortStableFunc(v.Holds, byReason)
-		for _, err := range inv.Unlisted {
+	verdicts := make([]Verdict, len(candidates))
+	for i, meta := range candidates {
+		v := Verdict{Copy: meta, Blockers: slices.Clone(uses[meta.ID()])}
+		slices.SortStableFunc(v.Blockers, byKind)
+		// A custom kind that reads a rendered copy is among its consumers.
+		for _, err := range inv.Errors() {
 			v.Add(Unknown, err.Error())
 		}
-		if _, err := marks.ParseConsumers(meta.Consumers); err != nil {
-			v.Add(Unknown, marks.Consumers+": "+err.Error())
-		}
+		v.readConsumers()
 		for _, finalizer := range meta.Finalizers {
 			if finalizer != marks.InUse {
 				v.Add(Finalizer, finalizer)
@@ -113,30 +115,52 @@ func Judge(inv *cluster.Inventory, copies []cluster.Meta, policy Policy, now tim
 	return verdicts
 }
 
-func usesIn(inv *cluster.Inventory, policy Policy) map[marks.Name][]Hold {
-	uses := map[marks.Name][]Hold{}
+// readConsumers never has a Secret or a ConfigMap read. Whoever makes a copy
+// chooses its name and its consumers, and sees whether it is kept.
+func (v *Verdict) readConsumers() {
+	consumers, err := marks.ParseConsumers(v.Copy.Consumers)
+	if err != nil {
+		v.Add(Unknown, marks.Consumers+": "+err.Error())
+	}
+	for _, consumer := range consumers {
+		switch {
+		case consumer.Group == "" && slices.Contains(refs.Kinds, refs.Kind(consumer.Kind)):
+			v.Add(Unknown, fmt.Sprintf("%s: gc does not look into a %s; if it is done with the copy, take it out of %s", consumer, consumer.Kind, marks.Consumers))
+		case !copies.CouldBeName(v.Copy.Name):
+			v.Add(Unknown, fmt.Sprintf("%s: gc looks there only for names in a copy's form; if it is done with the copy, take it out of %s", consumer, marks.Consumers))
+		default:
+			v.Consumers = append(v.Consumers, consumer)
+		}
+	}
+}
+
+func usesIn(inv *cluster.Inventory, policy Policy) map[marks.Name][]Blocker {
+	uses := map[marks.Name][]Blocker{}
+	add := func(blocker Blocker, template cluster.Template) {
+		for _, ref := range template.Refs {
+			if blockers := uses[ref.ID]; len(blockers) == 0 || blockers[len(blockers)-1] != blocker {
+				uses[ref.ID] = append(blockers, blocker)
+			}
+		}
+	}
 	for _, original := range inv.Select(func(m cluster.Meta) bool { return m.Current != "" }) {
 		name := original.Sibling(original.Current)
-		uses[name] = append(uses[name], Hold{Current, original.String()})
+		uses[name] = append(uses[name], Blocker{Current, original.String()})
 	}
-	for _, holder := range inv.SortedHolders() {
-		hold := Hold{Template, holder.String()}
-		switch {
-		case holder.Finished:
-			continue
-		case holder.Kind == cluster.Pod:
-			hold.Reason = Pod
-		case holder.Kind == cluster.Job:
-			hold.Reason = Job
-		case inv.IsHistory(holder) && policy.IgnoreHistory:
-			continue
-		case inv.IsHistory(holder):
-			hold.Reason = History
+	for _, w := range inv.SortedWorkloads() {
+		switch isHistory := inv.IsHistory(w); {
+		case w.Finished, isHistory && policy.IgnoreHistory:
+		case isHistory:
+			add(Blocker{History, w.String()}, w.Template)
+		case w.GroupKind() == refs.Job:
+			add(Blocker{Job, w.String()}, w.Template)
+		default:
+			add(Blocker{Template, w.String()}, w.Template)
 		}
-		for _, ref := range holder.Refs {
-			if holds := uses[ref.ID]; len(holds) == 0 || holds[len(holds)-1] != hold {
-				uses[ref.ID] = append(holds, hold)
-			}
+	}
+	for _, pod := range inv.SortedPods() {
+		if !pod.Finished {
+			add(Blocker{Pod, pod.String()}, pod.Template)
 		}
 	}
 	return uses

@@ -28,14 +28,10 @@ func theCopy() cluster.Meta {
 
 func judge(t *testing.T, meta cluster.Meta, policy gc.Policy, manifests ...string) gc.Verdict {
 	t.Helper()
-	var holders []cluster.Holder
-	for _, manifest := range manifests {
-		holders = append(holders, clustertest.Holder(t, manifest))
-	}
-	return gc.Judge(cluster.Gather("", nil, holders, nil)[0], []cluster.Meta{meta}, policy, epoch)[0]
+	return gc.Judge(clustertest.Inventory(t, manifests...), []cluster.Meta{meta}, policy, epoch)[0]
 }
 
-func TestHolders(t *testing.T) {
+func TestWhatNamesACopy(t *testing.T) {
 	const oldReplicaSet = "kind: ReplicaSet\n" + owned + "\nspec: {replicas: 0, " + template + "}"
 	const revision = "kind: ControllerRevision\n" + owned + "\ndata: {spec: {template: {" + pod + "}}}"
 	for name, c := range map[string]struct {
@@ -67,19 +63,19 @@ func TestHolders(t *testing.T) {
 		},
 	} {
 		for ignore, want := range map[bool]string{false: c.want, true: c.ignoringHistory} {
-			if got := fmt.Sprint(judge(t, theCopy(), gc.Policy{IgnoreHistory: ignore}, c.manifests...).Holds); got != want {
+			if got := fmt.Sprint(judge(t, theCopy(), gc.Policy{IgnoreHistory: ignore}, c.manifests...).Blockers); got != want {
 				t.Errorf("%s, with IgnoreHistory %v: got %s, want %s", name, ignore, got, want)
 			}
 		}
 	}
 }
 
-func TestWhatIsUnknownHolds(t *testing.T) {
-	inv := cluster.Gather("", nil, nil, []error{errors.New("no pods")})[0]
+func TestWhatIsUnknownKeepsACopy(t *testing.T) {
+	inv := cluster.Gather("", nil, []cluster.Unlisted{{Err: errors.New("no pods")}})[0]
 	v := gc.Judge(inv, []cluster.Meta{theCopy()}, gc.Policy{}, epoch)[0]
 	v.AddConsumer(marks.Consumer{Name: "a"}, nil, errors.New("down"))
 	v.AddConsumer(marks.Consumer{Name: "gone"}, nil, nil)
-	if got, want := fmt.Sprint(v.Holds), "[{unknown no pods} {unknown /a: down}]"; got != want || !v.Named() {
+	if got, want := fmt.Sprint(v.Blockers), "[{unknown no pods} {unknown /a: down}]"; got != want || !v.Named() {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -95,9 +91,9 @@ func TestMinAgeZeroIgnoresAClockThatIsBehind(t *testing.T) {
 func TestWantsInUse(t *testing.T) {
 	guarded := []string{marks.InUse}
 	for name, c := range map[string]struct {
-		meta cluster.Meta
-		hold gc.Reason
-		want bool
+		meta    cluster.Meta
+		blocker gc.BlockerKind
+		want    bool
 	}{
 		"used":                     {cluster.Meta{}, gc.Pod, true},
 		"only named":               {cluster.Meta{Finalizers: guarded}, gc.Template, false},
@@ -107,7 +103,7 @@ func TestWantsInUse(t *testing.T) {
 		"unknown, guarded":         {cluster.Meta{Finalizers: guarded}, gc.Unknown, true},
 		"unknown, unguarded":       {cluster.Meta{}, gc.Unknown, false},
 	} {
-		v := gc.Verdict{Copy: c.meta, Holds: []gc.Hold{{Reason: c.hold}}}
+		v := gc.Verdict{Copy: c.meta, Blockers: []gc.Blocker{{Kind: c.blocker}}}
 		if v.WantsInUse(true) != c.want || v.WantsInUse(false) {
 			t.Errorf("%s: got %v when protecting and %v when not", name, v.WantsInUse(true), v.WantsInUse(false))
 		}
@@ -117,30 +113,54 @@ func TestWantsInUse(t *testing.T) {
 func TestGrace(t *testing.T) {
 	var grace gc.Grace
 	for _, step := range []struct {
-		minute int
-		hold   gc.Reason
-		ripe   bool
-		next   int
+		minute  int
+		blocker gc.BlockerKind
+		expired bool
+		next    int
 	}{
-		{minute: 0, hold: gc.Young, next: 60},
-		{minute: 55, hold: gc.Pod},
-		{minute: 56, hold: gc.Young, next: 66},
+		{minute: 0, blocker: gc.Young, next: 60},
+		{minute: 55, blocker: gc.Pod},
+		{minute: 56, blocker: gc.Young, next: 66},
 		{minute: 60, next: 66},
-		{minute: 65, hold: gc.Unknown},
+		{minute: 65, blocker: gc.Unknown},
 		{minute: 66, next: 76},
-		{minute: 76, ripe: true},
+		{minute: 76, expired: true},
 	} {
 		v := gc.Verdict{Copy: theCopy()}
-		if step.hold != "" {
-			v.Add(step.hold, "")
+		if step.blocker != "" {
+			v.Add(step.blocker, "")
 		}
 		var want time.Time
 		if step.next > 0 {
 			want = epoch.Add(time.Duration(step.next) * time.Minute)
 		}
-		ripe, next := grace.Sift([]gc.Verdict{v}, gc.DefaultPolicy, 10*time.Minute, epoch.Add(time.Duration(step.minute)*time.Minute))
-		if len(ripe) > 0 != step.ripe || !next.Equal(want) {
-			t.Fatalf("at minute %d: %d are ripe and the next is at %s, want %+v", step.minute, len(ripe), next, step)
+		expired, next := grace.Expired([]gc.Verdict{v}, gc.DefaultPolicy, 10*time.Minute, epoch.Add(time.Duration(step.minute)*time.Minute))
+		if len(expired) > 0 != step.expired || !next.Equal(want) {
+			t.Fatalf("at minute %d: %d are expired and the next is at %s, want %+v", step.minute, len(expired), next, step)
 		}
+	}
+}
+
+// Whoever makes a copy chooses its name and its consumers, and sees whether it is kept.
+func TestNoConsumerIsReadThatCouldTellOfAValue(t *testing.T) {
+	for _, c := range []struct {
+		name, consumers string
+		read            int
+	}{
+		{"db-cefc053500", "Rollout.argoproj.io/web", 1},
+		{"db-cefc053500", "Secret/db,ConfigMap/settings", 0},
+		{"hunter2", "Deployment.apps/web", 0},
+	} {
+		meta := theCopy()
+		meta.Name, meta.Consumers = c.name, c.consumers
+		if v := judge(t, meta, gc.Policy{}); len(v.Consumers) != c.read || v.Has(gc.Unknown) != (c.read == 0) {
+			t.Errorf("%s with the consumers %s: got %+v", c.name, c.consumers, v)
+		}
+	}
+	// Nor does a ConfigMap's fate tell which Secret a consumer reads.
+	v := gc.Verdict{Copy: theCopy()}
+	v.Copy.Kind = "ConfigMap"
+	if v.AddConsumer(marks.Consumer{Name: "web"}, []cluster.Ref{{ID: theCopy().ID()}}, nil); !v.Free() {
+		t.Errorf("it is kept for %v", v.Blockers)
 	}
 }

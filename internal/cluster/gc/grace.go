@@ -12,9 +12,9 @@ type Grace struct {
 	unusedSince map[types.UID]time.Time
 }
 
-// Sift returns the free copies that have been unused for period, and the next
+// Expired returns the free copies that have been unused for period, and the next
 // time at which that could be so for another, or zero.
-func (g *Grace) Sift(verdicts []Verdict, policy Policy, period time.Duration, now time.Time) (ripe []Verdict, next time.Time) {
+func (g *Grace) Expired(verdicts []Verdict, policy Policy, period time.Duration, now time.Time) (expired []Verdict, next time.Time) {
 	unusedSince := map[types.UID]time.Time{}
 	for _, v := range verdicts {
 		if v.Named() || v.Has(Finalizer) {
@@ -31,14 +31,14 @@ func (g *Grace) Sift(verdicts []Verdict, policy Policy, period time.Duration, no
 		}
 		switch {
 		case v.Free() && !now.Before(due):
-			ripe = append(ripe, v)
+			expired = append(expired, v)
 		case next.IsZero() || due.Before(next):
 			next = due
 		}
 	}
 	g.unusedSince = unusedSince
-	return ripe, next
+	return expired, next
 }
 
-// Restart has a copy wait again, after a closer look found a hold on it.
+// Restart has a copy wait again, after a closer look found a blocker on it.
 func (g *Grace) Restart(uid types.UID) { delete(g.unusedSince, uid) }

@@ -3,187 +3,217 @@ package kube
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/tools/cache"
-
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// CacheOptions says what a Cache watches.
+// CacheOptions says what a Cache watches, and whom it tells. The functions are
+// called from many goroutines, and must not wait.
 type CacheOptions struct {
-	// Namespaces is [""] for all.
-	Namespaces []string
+	// Scopes are namespaces, or [""] for all.
+	Scopes []string
 	// Resync is how often everything is listed again, in case an event was missed.
 	Resync time.Duration
-	// Needs returns the objects under which Needing finds a workload.
-	Needs func(cluster.Holder) []marks.Name
+	// InstallPoll is how often a custom kind that is not installed is looked for.
+	InstallPoll time.Duration
+	// OnChange hears of each record, with nil for the side that does not exist.
+	OnChange func(before, after cluster.Record)
+	// OnListed hears that a kind in a scope can now be listed, or no longer can.
+	OnListed func(scope string)
 	// OnError hears of each list or watch that fails. It is tried again.
 	OnError func(error)
 }
 
-// Cache watches holders, and the metadata of Secrets and ConfigMaps. A kind
-// that cannot be listed does not stop the others.
+// Cache watches the registry's kinds, Namespaces, and the metadata of Secrets
+// and ConfigMaps. A kind that cannot be listed does not stop the others.
 type Cache struct {
-	metas   []*feed[cluster.Meta]
-	holders []*feed[cluster.Holder]
+	client  *Client
+	options CacheOptions
+	// feeds are by scope.
+	feeds map[string][]*feed
+	tried chan struct{}
+	// requests bounds the lists and the opening of watches. Else a start with many
+	// namespaces would hold all their answers at once, and dial for each.
+	requests chan struct{}
+
+	mu sync.Mutex
+	// missing has the custom kinds that are not installed. Each channel is closed
+	// when its kind may be.
+	missing map[refs.GroupKind]chan struct{}
 }
 
-const (
-	needsIndex     = "needs"
-	publisherIndex = "publishes"
-)
-
-func indexKey(namespace string, name marks.Name) string { return namespace + "/" + name.String() }
+const concurrentRequests = 8
 
 // NewCache returns a Cache that is empty until it is Run.
-func (c *Client) NewCache(options CacheOptions) (*Cache, error) {
-	needs := func(item any) (keys []string, _ error) {
-		if h := valueOf[cluster.Holder](item); h.Follows() {
-			for _, name := range options.Needs(*h) {
-				keys = append(keys, indexKey(h.Namespace, name))
-			}
-		}
-		return keys, nil
+func (c *Client) NewCache(options CacheOptions) *Cache {
+	cache := &Cache{
+		client: c, options: options, feeds: map[string][]*feed{}, tried: make(chan struct{}),
+		requests: make(chan struct{}, concurrentRequests), missing: map[refs.GroupKind]chan struct{}{},
 	}
-	publishes := func(item any) ([]string, error) {
-		if m := valueOf[cluster.Meta](item); m.PublishCA != "" {
-			return []string{indexKey(m.Namespace, m.Sibling(m.PublishCA))}, nil
-		}
-		return nil, nil
-	}
-	watched := &Cache{}
-	var errs []error
-	for _, namespace := range options.Namespaces {
-		for _, kind := range cluster.ObjectKinds {
-			f := c.metaFeed(kind, namespace)
-			errs = append(errs, f.init(options, cache.Indexers{publisherIndex: publishes}))
-			watched.metas = append(watched.metas, f)
-		}
-		for _, kind := range cluster.HolderKinds {
-			f := c.holderFeed(kind, namespace)
-			errs = append(errs, f.init(options, cache.Indexers{needsIndex: needs}))
-			watched.holders = append(watched.holders, f)
+	for _, scope := range options.Scopes {
+		for _, kind := range append(c.inventoried(), cluster.NamespaceKind) {
+			cache.feeds[scope] = append(cache.feeds[scope], newFeed(cache, kind, scope))
 		}
 	}
-	return watched, errors.Join(errs...)
-}
-
-func (c *Client) metaFeed(kind refs.Kind, namespace string) *feed[cluster.Meta] {
-	return &feed[cluster.Meta]{
-		kind: string(kind), namespace: namespace,
-		list:     func(ctx context.Context) ([]cluster.Meta, string, error) { return c.listMetas(ctx, kind, namespace) },
-		watch:    c.streams.metadata.Resource(resourceOf(string(kind))).Namespace(namespace).Watch,
-		identity: func(m *cluster.Meta) *cluster.Identity { return &m.Identity },
-		convert: func(object any) (cluster.Meta, bool) {
-			if partial, ok := object.(*metav1.PartialObjectMetadata); ok {
-				return cluster.MetaOf(kind, partial), true
-			}
-			return cluster.Meta{}, false
-		},
-	}
-}
-
-func (c *Client) holderFeed(kind cluster.Kind, namespace string) *feed[cluster.Holder] {
-	return &feed[cluster.Holder]{
-		kind: kind.Kind, namespace: namespace,
-		list: func(ctx context.Context) ([]cluster.Holder, string, error) {
-			return c.listHolders(ctx, kind, namespace)
-		},
-		watch:    c.streams.objects.Resource(kind.Resource()).Namespace(namespace).Watch,
-		identity: func(h *cluster.Holder) *cluster.Identity { return &h.Identity },
-		convert: func(object any) (cluster.Holder, bool) {
-			if whole, ok := object.(*unstructured.Unstructured); ok {
-				return cluster.HolderOf(kind, whole), true
-			}
-			return cluster.Holder{}, false
-		},
-	}
+	return cache
 }
 
 // Run watches until ctx ends.
 func (c *Cache) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	for _, f := range c.metas {
-		running.Go(func() { f.informer.RunWithContext(ctx) })
+	var running, trying sync.WaitGroup
+	for _, feeds := range c.feeds {
+		for _, f := range feeds {
+			trying.Add(1)
+			running.Go(func() {
+				tried := sync.OnceFunc(trying.Done)
+				defer tried()
+				f.run(ctx, tried)
+			})
+		}
 	}
-	for _, f := range c.holders {
-		running.Go(func() { f.informer.RunWithContext(ctx) })
-	}
+	trying.Wait()
+	close(c.tried)
 	running.Wait()
 }
 
-// Handlers hear of each change, with nil for the side that does not exist.
-// They must not change what they are given.
-type Handlers struct {
-	Meta   func(before, after *cluster.Meta)
-	Holder func(before, after *cluster.Holder)
+// Tried is closed once each kind has been listed, or has failed to be.
+func (c *Cache) Tried() <-chan struct{} { return c.tried }
+
+func (c *Cache) paced(request func()) {
+	c.requests <- struct{}{}
+	defer func() { <-c.requests }()
+	request()
 }
 
-// Notify tells handlers of all that the cache holds and then of each change. It
-// returns once they have heard of every kind that could be listed.
-func (c *Cache) Notify(ctx context.Context, handlers Handlers) error {
-	var heard []cache.InformerSynced
-	err := errors.Join(notifyAll(c.metas, handlers.Meta, &heard), notifyAll(c.holders, handlers.Holder, &heard))
-	if err == nil && !cache.WaitForCacheSync(ctx.Done(), heard...) {
-		return ctx.Err()
+func (c *Cache) isMissing(kind refs.GroupKind) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.missing[kind] != nil
+}
+
+// awaitInstall returns when a kind may have been installed. The first feed to
+// wait asks for all. No right to watch CRDs is needed that way.
+func (c *Cache) awaitInstall(ctx context.Context, kind refs.GroupKind) {
+	c.mu.Lock()
+	installed, asked := c.missing[kind]
+	if !asked {
+		installed = make(chan struct{})
+		c.missing[kind] = installed
 	}
-	return err
+	c.mu.Unlock()
+	if asked {
+		<-installed
+		return
+	}
+	for err := ErrNotInstalled; err != nil && ctx.Err() == nil; _, err = c.client.discover(ctx, kind) {
+		sleep(ctx, c.options.InstallPoll)
+	}
+	c.mu.Lock()
+	delete(c.missing, kind)
+	c.mu.Unlock()
+	close(installed)
 }
 
-func notifyAll[T any](feeds []*feed[T], handle func(before, after *T), heard *[]cache.InformerSynced) error {
-	for _, f := range feeds {
-		registration, err := f.notify(handle)
-		if err != nil {
-			return err
+func (c *Cache) covering(namespace string) []*feed {
+	if feeds, listed := c.feeds[namespace]; listed {
+		return feeds
+	}
+	return c.feeds[""]
+}
+
+// Inventory returns what a namespace held a moment ago. It reads the Namespace
+// itself from the server if that is not watched, and then watched is false.
+func (c *Cache) Inventory(ctx context.Context, namespace string) (inv *cluster.Inventory, watched bool) {
+	inv = cluster.NewInventory(namespace)
+	for _, f := range c.covering(namespace) {
+		f.mu.Lock()
+		if f.kind != cluster.NamespaceKind || f.failure == nil {
+			for _, record := range f.records[namespace] {
+				inv.Add(record)
+			}
 		}
-		*heard = append(*heard, func() bool { return registration.HasSynced() || f.failure.Load() != nil })
+		if f.kind != cluster.NamespaceKind && f.failure != nil {
+			inv.Unlisted = append(inv.Unlisted, c.client.unlisted(f.kind, f.failure))
+		}
+		f.mu.Unlock()
 	}
-	return nil
+	if watched = inv.Namespace != nil; !watched && len(inv.Workloads)+len(inv.Objects) > 0 {
+		inv.Namespace, inv.NamespaceErr = c.client.namespace(ctx, namespace)
+	}
+	return inv, watched
 }
 
-// Unlisted says why a kind in a namespace, or with "" in any, is not up to date.
-func (c *Cache) Unlisted(namespace string) []error {
-	return append(unlistedIn(c.metas, namespace), unlistedIn(c.holders, namespace)...)
+// Select returns the Secrets and ConfigMaps that match in a namespace, or with "" in all.
+func (c *Cache) Select(namespace string, match func(cluster.Meta) bool) []cluster.Meta {
+	var found []cluster.Meta
+	c.each(namespace, func(f *feed) {
+		if _, isObject := coreResources[f.kind]; !isObject || f.kind == cluster.NamespaceKind {
+			return
+		}
+		for name, records := range f.records {
+			if namespace != "" && name != namespace {
+				continue
+			}
+			for _, record := range records {
+				if meta := record.(*cluster.Meta); match(*meta) {
+					found = append(found, *meta)
+				}
+			}
+		}
+	})
+	slices.SortFunc(found, func(a, b cluster.Meta) int { return a.Compare(b.Key) })
+	return found
 }
 
-func unlistedIn[T any](feeds []*feed[T], namespace string) (errs []error) {
+// Namespaces returns those in a scope that hold anything.
+func (c *Cache) Namespaces(scope string) []string {
+	names := map[string]bool{}
+	c.each(scope, func(f *feed) {
+		for name := range f.records {
+			names[name] = true
+		}
+	})
+	return slices.Sorted(maps.Keys(names))
+}
+
+// each visits, locked, the feeds that cover a namespace, or with "" all.
+func (c *Cache) each(namespace string, visit func(*feed)) {
+	feeds := c.covering(namespace)
+	if namespace == "" {
+		feeds = slices.Concat(slices.Collect(maps.Values(c.feeds))...)
+	}
 	for _, f := range feeds {
-		if err := f.unlisted(); err != nil && (namespace == "" || f.covers(namespace)) {
-			errs = append(errs, err)
+		f.mu.Lock()
+		visit(f)
+		f.mu.Unlock()
+	}
+}
+
+// Ready says which of Kubernetes' own kinds cannot be listed. A listed namespace
+// in which RBAC refuses them all does not count: its Role goes when it is
+// deleted, and the others are still served.
+func (c *Cache) Ready() error {
+	var errs []error
+	for scope, feeds := range c.feeds {
+		var failures []error
+		refusedAll := scope != ""
+		for _, f := range feeds {
+			f.mu.Lock()
+			failure := f.failure
+			f.mu.Unlock()
+			if f.kind != cluster.NamespaceKind && !c.client.unlisted(f.kind, failure).Custom {
+				var missing *MissingRight
+				failures, refusedAll = append(failures, failure), refusedAll && errors.As(failure, &missing)
+			}
+		}
+		if !refusedAll {
+			errs = append(errs, failures...)
 		}
 	}
-	return errs
-}
-
-func lookUp[T any](feeds []*feed[T], namespace, index, key string) (values []T) {
-	for _, f := range feeds {
-		if f.covers(namespace) {
-			values = append(values, f.indexed(index, key)...)
-		}
-	}
-	return values
-}
-
-// Inventory returns what a namespace held a moment ago.
-func (c *Cache) Inventory(namespace string) *cluster.Inventory {
-	unlisted := c.Unlisted(namespace)
-	objects := lookUp(c.metas, namespace, cache.NamespaceIndex, namespace)
-	holders := lookUp(c.holders, namespace, cache.NamespaceIndex, namespace)
-	return cluster.Gather(namespace, objects, holders, unlisted)[0]
-}
-
-// Needing returns the following workloads that need an object.
-func (c *Cache) Needing(namespace string, name marks.Name) []cluster.Holder {
-	return lookUp(c.holders, namespace, needsIndex, indexKey(namespace, name))
-}
-
-// Publishers returns the Secrets that ask for their CA to be published as name.
-func (c *Cache) Publishers(namespace, name string) []cluster.Meta {
-	return lookUp(c.metas, namespace, publisherIndex, indexKey(namespace, marks.Name{Kind: refs.Secret, Name: name}))
+	return errors.Join(errs...)
 }

@@ -2,146 +2,212 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// record lets an informer store a cluster.Meta or a cluster.Holder. It is
-// never changed once made.
-type record[T any] struct {
-	id    *cluster.Identity
-	value T
-}
-
-func (r *record[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-func (r *record[T]) DeepCopyObject() runtime.Object   { return r }
-func (r *record[T]) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Namespace: r.id.Namespace, Name: r.id.Name, UID: r.id.UID, ResourceVersion: r.id.ResourceVersion}
-}
+const (
+	// longestWatch, and up to as much again, bounds how long a dead connection can go unnoticed.
+	longestWatch          = 5 * time.Minute
+	firstPause, lastPause = 250 * time.Millisecond, 15 * time.Second
+)
 
 // feed keeps the records of one kind in one namespace, or in all, up to date.
-// Unlike a stock informer it shrinks each page of a list as it arrives, so its
-// memory does not depend on the size of the objects.
-type feed[T any] struct {
-	kind, namespace string
-	list            func(context.Context) ([]T, string, error)
-	watch           func(context.Context, metav1.ListOptions) (watch.Interface, error)
-	// convert returns false for what is not an object from watch.
-	convert  func(object any) (T, bool)
-	identity func(*T) *cluster.Identity
+type feed struct {
+	cache *Cache
+	kind  refs.GroupKind
+	scope string
 
-	informer cache.SharedIndexInformer
-	failure  atomic.Pointer[error]
+	mu sync.Mutex
+	// records are by namespace and name.
+	records map[string]map[string]cluster.Record
+	// failure is why the records cannot be relied on.
+	failure error
 }
 
-func (f *feed[T]) wrap(value T) *record[T] {
-	r := &record[T]{value: value}
-	r.id = f.identity(&r.value)
-	return r
+var errNotListedYet = errors.New("not listed yet")
+
+func newFeed(cache *Cache, kind refs.GroupKind, scope string) *feed {
+	return &feed{cache: cache, kind: kind, scope: scope, failure: fmt.Errorf("%s is %w", kind, errNotListedYet)}
 }
 
-func (f *feed[T]) init(options CacheOptions, indexers cache.Indexers) error {
-	// Only the informer's own goroutines touch it, one after the other.
-	var listed time.Time
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			values, version, err := f.list(ctx)
-			if err != nil {
-				f.failure.Store(&err)
-				return nil, err
-			}
-			f.failure.Store(nil)
-			listed = time.Now()
-			list := &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}
-			for _, value := range values {
-				list.Items = append(list.Items, f.wrap(value))
-			}
-			return list, nil
-		},
-		WatchFuncWithContext: func(ctx context.Context, watchOptions metav1.ListOptions) (watch.Interface, error) {
-			seconds := int64((options.Resync - time.Since(listed)).Seconds())
-			if seconds < 1 {
-				// An informer lists again when its watch has expired.
-				return nil, apierrors.NewResourceExpired("time to resync")
-			}
-			watchOptions.TimeoutSeconds = new(min(seconds+1, *watchOptions.TimeoutSeconds))
-			w, err := f.watch(ctx, watchOptions)
-			return w, explainFor(err, "watch", cluster.Key{Namespace: f.namespace, Kind: f.kind})
-		},
-	}
-	indexers[cache.NamespaceIndex] = cache.MetaNamespaceIndexFunc
-	f.informer = cache.NewSharedIndexInformerWithOptions(pagedOnly{source}, nil,
-		cache.SharedIndexInformerOptions{Indexers: indexers, ObjectDescription: f.kind})
-	err := f.informer.SetTransform(func(object any) (any, error) {
-		if value, ok := f.convert(object); ok {
-			return f.wrap(value), nil
+// run lists and watches until ctx ends. It calls tried after its first list,
+// whether that worked or not.
+func (f *feed) run(ctx context.Context, tried func()) {
+	pause := firstPause
+	for ctx.Err() == nil {
+		listed := time.Now()
+		version, err := f.list(ctx)
+		tried()
+		if err == nil {
+			err = f.watchUntil(ctx, version, listed.Add(f.cache.options.Resync))
 		}
-		return object, nil
-	})
-	if err != nil {
-		return err
-	}
-	return f.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
-		if failure := f.failure.Load(); failure != nil {
-			err = *failure
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err == nil:
+			pause = firstPause
+			continue
+		case errors.Is(err, ErrNotInstalled):
+			f.cache.awaitInstall(ctx, f.kind)
+			continue
+		case !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err):
+			f.cache.options.OnError(err)
 		}
-		if ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-			options.OnError(err)
+		if time.Since(listed) > time.Minute {
+			pause = firstPause
+		}
+		sleep(ctx, wait.Jitter(pause, 1))
+		pause = min(2*pause, lastPause)
+	}
+}
+
+func (f *feed) list(ctx context.Context) (version string, err error) {
+	var records []cluster.Record
+	f.cache.paced(func() {
+		switch {
+		case f.cache.isMissing(f.kind):
+			err = ErrNotInstalled
+		case f.kind != cluster.NamespaceKind || f.scope == "":
+			records, version, err = f.cache.client.list(ctx, f.kind, f.scope)
+		default:
+			// No version is returned: a watch can start from that of a list, but that of
+			// one object may be long forgotten.
+			var namespace *cluster.Namespace
+			if namespace, err = f.cache.client.namespace(ctx, f.scope); err == nil {
+				records = append(records, namespace)
+			}
 		}
 	})
+	if err == nil || errors.Is(err, ErrNotInstalled) {
+		f.replace(records)
+		f.setFailure(nil)
+	} else {
+		f.setFailure(err)
+	}
+	return version, err
 }
 
-// pagedOnly keeps the informer from asking for a streamed list instead.
-type pagedOnly struct{ *cache.ListWatch }
-
-func (pagedOnly) IsWatchListSemanticsUnSupported() bool { return true }
-
-// unlisted says why the records cannot be relied on, or returns nil.
-func (f *feed[T]) unlisted() error {
-	if failure := f.failure.Load(); failure != nil {
-		return *failure
-	}
-	if !f.informer.HasSynced() {
-		return fmt.Errorf("%s are not listed yet", resourceOf(f.kind).GroupResource())
+// watchUntil returns nil when it is time to list again, in case an event was missed.
+func (f *feed) watchUntil(ctx context.Context, version string, resync time.Time) error {
+	for time.Until(resync) > 0 {
+		began := time.Now()
+		var err error
+		version, err = f.watchOnce(ctx, version, min(time.Until(resync)+time.Second, wait.Jitter(longestWatch, 1)))
+		if err != nil {
+			return err
+		}
+		if time.Since(began) < time.Second {
+			sleep(ctx, time.Second) // Something in between ends each watch at once.
+		}
 	}
 	return nil
 }
 
-func (f *feed[T]) covers(namespace string) bool { return f.namespace == "" || f.namespace == namespace }
-
-func (f *feed[T]) indexed(index, key string) []T {
-	items, _ := f.informer.GetIndexer().ByIndex(index, key) // It fails only for an unknown index.
-	values := make([]T, len(items))
-	for i, item := range items {
-		values[i] = *valueOf[T](item)
-	}
-	return values
-}
-
-func valueOf[T any](item any) *T {
-	if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
-		item = tombstone.Obj
-	}
-	return &item.(*record[T]).value
-}
-
-// notify calls handle for each record now and each change later, with nil for
-// the side that does not exist.
-func (f *feed[T]) notify(handle func(before, after *T)) (cache.ResourceEventHandlerRegistration, error) {
-	return f.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(item any) { handle(nil, valueOf[T](item)) },
-		UpdateFunc: func(before, after any) { handle(valueOf[T](before), valueOf[T](after)) },
-		DeleteFunc: func(item any) { handle(valueOf[T](item), nil) },
+// watchOnce returns the version to go on from.
+func (f *feed) watchOnce(ctx context.Context, version string, timeout time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout+requestTimeout)
+	defer cancel()
+	var s *stream
+	var err error
+	f.cache.paced(func() {
+		unanswered := time.AfterFunc(requestTimeout, cancel)
+		defer unanswered.Stop()
+		s, err = f.cache.client.watch(ctx, f.kind, f.scope, version, timeout)
 	})
+	if err != nil {
+		return "", err
+	}
+	defer s.body.Close()
+	for {
+		eventType, record, err := s.next()
+		switch {
+		case errors.Is(err, errMustList):
+			return "", err
+		case err != nil: // The stream ended or broke, and nothing after version has been taken in.
+			return version, nil //nolint:nilerr // the next watch tells whether the server is there
+		case eventType == watch.Deleted:
+			f.put(record.Identify().Key, nil)
+		case eventType != watch.Bookmark:
+			f.put(record.Identify().Key, record)
+		}
+		version = record.Identify().ResourceVersion
+	}
+}
+
+// put stores a record, or with nil removes one.
+func (f *feed) put(key cluster.Key, after cluster.Record) {
+	f.mu.Lock()
+	before := f.records[key.Namespace][key.Name]
+	switch {
+	case after != nil && f.records[key.Namespace] == nil:
+		if f.records == nil {
+			f.records = map[string]map[string]cluster.Record{}
+		}
+		f.records[key.Namespace] = map[string]cluster.Record{key.Name: after}
+	case after != nil:
+		f.records[key.Namespace][key.Name] = after
+	default:
+		if delete(f.records[key.Namespace], key.Name); len(f.records[key.Namespace]) == 0 {
+			delete(f.records, key.Namespace)
+		}
+	}
+	f.mu.Unlock()
+	if before != nil || after != nil {
+		f.cache.options.OnChange(before, after)
+	}
+}
+
+// replace takes in a list all at once, and then tells of what differs.
+func (f *feed) replace(records []cluster.Record) {
+	next := map[string]map[string]cluster.Record{}
+	for _, record := range records {
+		id := record.Identify()
+		if next[id.Namespace] == nil {
+			next[id.Namespace] = map[string]cluster.Record{}
+		}
+		next[id.Namespace][id.Name] = record
+	}
+	f.mu.Lock()
+	former := f.records
+	f.records = next
+	f.mu.Unlock()
+	for _, record := range records {
+		id := record.Identify()
+		before := former[id.Namespace][id.Name]
+		if delete(former[id.Namespace], id.Name); before == nil || before.Identify() != id {
+			f.cache.options.OnChange(before, record)
+		}
+	}
+	for _, gone := range former {
+		for _, before := range gone {
+			f.cache.options.OnChange(before, nil)
+		}
+	}
+}
+
+func (f *feed) setFailure(err error) {
+	f.mu.Lock()
+	changed := (err == nil) != (f.failure == nil)
+	f.failure = err
+	f.mu.Unlock()
+	if changed {
+		f.cache.options.OnListed(f.scope)
+	}
+}
+
+func sleep(ctx context.Context, period time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(period):
+	}
 }

@@ -2,10 +2,13 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -17,12 +20,12 @@ const pageSize = 100
 
 // pages calls fetch until it has had a whole list. The list is as of now, never
 // from a server's lagging cache, and its resourceVersion is returned.
-func pages(kind, namespace string, fetch func(metav1.ListOptions) (metav1.ListInterface, error)) (string, error) {
+func pages(resource schema.GroupVersionResource, namespace string, fetch func(metav1.ListOptions) (metav1.ListInterface, error)) (string, error) {
 	options := metav1.ListOptions{Limit: pageSize}
 	for {
 		page, err := fetch(options)
 		if err != nil {
-			return "", explainFor(err, "list", cluster.Key{Namespace: namespace, Kind: kind})
+			return "", explain(err, "list", resource, cluster.Key{Namespace: namespace})
 		}
 		if options.Continue = page.GetContinue(); options.Continue == "" {
 			return page.GetResourceVersion(), nil
@@ -30,61 +33,64 @@ func pages(kind, namespace string, fetch func(metav1.ListOptions) (metav1.ListIn
 	}
 }
 
-func (c *Client) listMetas(ctx context.Context, kind refs.Kind, namespace string) (metas []cluster.Meta, version string, err error) {
-	version, err = pages(string(kind), namespace, func(options metav1.ListOptions) (metav1.ListInterface, error) {
-		page, err := c.metadata.Resource(resourceOf(string(kind))).Namespace(namespace).List(ctx, options)
+// list records one kind in a namespace, or with "" in all. It shrinks each page
+// as it arrives, so its memory does not depend on the size of the objects.
+func (c *Client) list(ctx context.Context, gk refs.GroupKind, namespace string) (records []cluster.Record, version string, err error) {
+	resource, err := c.resourceOf(ctx, gk)
+	if err != nil {
+		return nil, "", err
+	}
+	kind, isWorkload := c.registry.Lookup(gk)
+	version, err = pages(resource, namespace, func(options metav1.ListOptions) (metav1.ListInterface, error) {
+		if !isWorkload {
+			page, err := c.metadata.Resource(resource).Namespace(namespace).List(ctx, options)
+			for i := 0; err == nil && i < len(page.Items); i++ {
+				records = append(records, recordOfMetadata(gk, &page.Items[i]))
+			}
+			return page, err
+		}
+		page, err := c.objects.Resource(resource).Namespace(namespace).List(ctx, options)
 		for i := 0; err == nil && i < len(page.Items); i++ {
-			metas = append(metas, cluster.MetaOf(kind, &page.Items[i]))
+			records = append(records, cluster.RecordOf(kind, &page.Items[i]))
 		}
 		return page, err
 	})
-	return metas, version, err
+	if kind.Custom && apierrors.IsNotFound(err) {
+		c.served.Delete(gk) // Its CRD is gone, or serves another version now.
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	return records, version, nil
 }
 
-func (c *Client) listHolders(ctx context.Context, kind cluster.Kind, namespace string) (holders []cluster.Holder, version string, err error) {
-	version, err = pages(kind.Kind, namespace, func(options metav1.ListOptions) (metav1.ListInterface, error) {
-		page, err := c.objects.Resource(kind.Resource()).Namespace(namespace).List(ctx, options)
-		for i := 0; err == nil && i < len(page.Items); i++ {
-			holders = append(holders, cluster.HolderOf(kind, &page.Items[i]))
-		}
-		return page, err
-	})
-	return holders, version, err
+func recordOfMetadata(gk refs.GroupKind, object metav1.Object) cluster.Record {
+	if gk == cluster.NamespaceKind {
+		return cluster.NamespaceOf(object)
+	}
+	return new(cluster.MetaOf(refs.Kind(gk.Kind), object))
 }
 
 // Metas lists one kind in a namespace, or with "" in all.
-func (c *Client) Metas(ctx context.Context, kind refs.Kind, namespace string) ([]cluster.Meta, error) {
-	metas, _, err := c.listMetas(ctx, kind, namespace)
-	return metas, err
-}
-
-// Workloads lists the kinds that sync can roll in a namespace, or with "" in all.
-func (c *Client) Workloads(ctx context.Context, namespace string) ([]cluster.Holder, error) {
-	var all []cluster.Holder
-	for _, kind := range cluster.HolderKinds {
-		if !kind.Followed() {
-			continue
-		}
-		holders, _, err := c.listHolders(ctx, kind, namespace)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, holders...)
+func (c *Client) Metas(ctx context.Context, kind refs.Kind, namespace string) (metas []cluster.Meta, _ error) {
+	records, _, err := c.list(ctx, refs.GroupKind{Kind: string(kind)}, namespace)
+	for _, record := range records {
+		metas = append(metas, *record.(*cluster.Meta))
 	}
-	return all, nil
+	return metas, err
 }
 
 // Certificates lists the TLS Secrets of a namespace, less their private keys.
 func (c *Client) Certificates(ctx context.Context, namespace string) ([]*cluster.Object, error) {
 	var all []*cluster.Object
-	_, err := pages(string(refs.Secret), namespace, func(options metav1.ListOptions) (metav1.ListInterface, error) {
+	_, err := pages(Secrets, namespace, func(options metav1.ListOptions) (metav1.ListInterface, error) {
 		options.FieldSelector = "type=" + string(corev1.SecretTypeTLS)
-		page, err := c.objects.Resource(resourceOf(string(refs.Secret))).Namespace(namespace).List(ctx, options)
+		page, err := c.objects.Resource(Secrets).Namespace(namespace).List(ctx, options)
 		if err != nil {
 			return nil, err
 		}
 		for i := range page.Items {
-			secret, err := objectOf(refs.Secret, &page.Items[i])
+			secret, err := ObjectOf(&page.Items[i])
 			if err != nil {
 				return nil, err
 			}
@@ -96,23 +102,45 @@ func (c *Client) Certificates(ctx context.Context, namespace string) ([]*cluster
 	return all, err
 }
 
-// Inventory lists a namespace. What fails is in its Unlisted.
-func (c *Client) Inventory(ctx context.Context, namespace string) *cluster.Inventory {
-	return c.Inventories(ctx, namespace)[0]
+// inventoried returns the kinds that an Inventory holds, Namespace aside, in the
+// order in which to list them.
+func (c *Client) inventoried() (gks []refs.GroupKind) {
+	for _, kind := range refs.Kinds {
+		gks = append(gks, refs.GroupKind{Kind: string(kind)})
+	}
+	for _, kind := range c.registry {
+		gks = append(gks, kind.GroupKind)
+	}
+	return gks
 }
 
-// Inventories lists a namespace, or with "" each one that holds anything.
-func (c *Client) Inventories(ctx context.Context, namespace string) []*cluster.Inventory {
-	var objects []cluster.Meta
-	var holders []cluster.Holder
-	var errs []error
-	for _, kind := range cluster.ObjectKinds {
-		listed, err := c.Metas(ctx, kind, namespace)
-		objects, errs = append(objects, listed...), append(errs, err)
+func (c *Client) unlisted(gk refs.GroupKind, err error) cluster.Unlisted {
+	kind, _ := c.registry.Lookup(gk)
+	return cluster.Unlisted{Kind: gk, Custom: kind.Custom, Err: err}
+}
+
+// Inventories lists a namespace, or with "" each one that holds anything. What
+// fails is in their Unlisted.
+func (c *Client) Inventories(ctx context.Context, scope string) []*cluster.Inventory {
+	var records []cluster.Record
+	var unlisted []cluster.Unlisted
+	for _, gk := range c.inventoried() {
+		listed, _, err := c.list(ctx, gk, scope)
+		if records = append(records, listed...); err != nil && !errors.Is(err, ErrNotInstalled) {
+			unlisted = append(unlisted, c.unlisted(gk, err))
+		}
 	}
-	for _, kind := range cluster.HolderKinds {
-		listed, _, err := c.listHolders(ctx, kind, namespace)
-		holders, errs = append(holders, listed...), append(errs, err)
+	inventories := cluster.Gather(scope, records, unlisted)
+	var namespaces []cluster.Record
+	if scope == "" {
+		namespaces, _, _ = c.list(ctx, cluster.NamespaceKind, "") // Without the right to, each is read below.
 	}
-	return cluster.Gather(namespace, objects, holders, slices.DeleteFunc(errs, func(err error) bool { return err == nil }))
+	for _, inv := range inventories {
+		if i := slices.IndexFunc(namespaces, func(r cluster.Record) bool { return r.Identify().Name == inv.Name }); i >= 0 {
+			inv.Add(namespaces[i])
+		} else if inv.Name != "" {
+			inv.Namespace, inv.NamespaceErr = c.namespace(ctx, inv.Name)
+		}
+	}
+	return inventories
 }

@@ -41,7 +41,8 @@ func where(namespace string) string {
 }
 
 // explain says which request failed, and names the right if that is what it lacked.
-func explain(err error, right Right, namespace, name string) error {
+func explain(err error, verb string, resource schema.GroupVersionResource, key cluster.Key) error {
+	right, namespace := Right{verb, resource.GroupResource()}, key.Namespace
 	switch {
 	case err == nil:
 		return nil
@@ -49,11 +50,7 @@ func explain(err error, right Right, namespace, name string) error {
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot "+right.Verb+" resource"):
 		return &MissingRight{Right: right, Namespace: namespace}
 	}
-	return fmt.Errorf("cannot %s %s: %w", strings.TrimSpace(right.String()+" "+name), where(namespace), err)
-}
-
-func explainFor(err error, verb string, key cluster.Key) error {
-	return explain(err, Right{verb, resourceOf(key.Kind).GroupResource()}, key.Namespace, key.Name)
+	return fmt.Errorf("cannot %s %s: %w", strings.TrimSpace(right.String()+" "+key.Name), where(namespace), err)
 }
 
 // CheckRight asks the server, and returns a *MissingRight if the answer is no.

@@ -2,84 +2,159 @@ package ops
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/kube"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// stored is a workload's baseline and the Secret that holds it. Either can be nil.
-type stored struct {
+// storedBaseline is a workload's baseline and the Secret that holds it. Either can be nil.
+type storedBaseline struct {
+	loaded   bool
 	secret   *cluster.Object
-	baseline *roll.Baseline
-	problems []cluster.Problem
+	baseline *baseline.Baseline
+	// salt is the baseline's, or the one that it will have.
+	salt []byte
+	// replaced is the version before keyturn's own last write, which a cache may still show.
+	replaced string
+	// damage is why a Secret that is there holds no baseline.
+	damage error
+	// unusable means that a Secret is in the way, which keyturn must not replace.
+	unusable bool
 }
 
-func baselineKey(workload cluster.Key) cluster.Key {
-	return kube.KeyOf(workload.Namespace, roll.BaselineName(workload))
-}
-
-func (o *Ops) loadBaseline(ctx context.Context, workload cluster.Identity) (stored, error) {
-	if baseline, found := o.pretended.Load(workload.Key); found {
-		return stored{baseline: baseline.(*roll.Baseline)}, nil
+func (s storedBaseline) isCurrent(inv *cluster.Inventory, name marks.Name) bool {
+	version := ""
+	if s.secret != nil {
+		version = s.secret.ResourceVersion
 	}
-	secret, err := o.Client.Object(ctx, baselineKey(workload.Key))
+	return s.loaded && (isCurrent(inv, name, version) || s.replaced != "" && isCurrent(inv, name, s.replaced))
+}
+
+func (o *Ops) loadBaseline(ctx context.Context, inv *cluster.Inventory, f *follow.Follower, memory *followerMemory) error {
+	name := baseline.Name(f.Key)
+	if memory.stored.isCurrent(inv, name) {
+		return nil
+	}
+	secret, err := o.Reader.Object(ctx, cluster.KeyOf(f.Namespace, name))
+	if err != nil {
+		return err
+	}
+	if known := memory.stored; known.loaded && secret != nil && known.secret != nil && known.secret.ResourceVersion == secret.ResourceVersion {
+		return nil
+	}
+	// Whoever wrote it may have seen later values than were seen here.
+	stored := storedBaseline{loaded: true, secret: secret}
+	memory.stored, memory.observations = storedBaseline{}, nil
 	switch {
 	case secret == nil:
-		return stored{}, err
 	case secret.Type != marks.Baseline:
-		return stored{}, fmt.Errorf("the Secret %s is not keyturn's, but has the name of the baseline of %s; rename it", secret.Name, workload)
-	case secret.Owner != "" && secret.Owner != workload.UID:
+		memory.stored.unusable = true
+		return fmt.Errorf("the Secret %s is not keyturn's, but has the name of the baseline of %s; rename it", secret.Name, f.Key)
+	case secret.Owner != "" && secret.Owner != f.UID:
 		// It was a former workload's. One with no owner is kept: an orphaning
 		// delete left the pods too.
-		return stored{secret: secret}, nil
+	default:
+		stored.baseline, stored.damage = baseline.Parse(secret.Data[baseline.DataKey])
+		if errors.Is(stored.damage, baseline.ErrNewer) {
+			return fmt.Errorf("cannot use the baseline %s: %w", secret.Name, stored.damage)
+		}
 	}
-	baseline, err := roll.ParseBaseline(secret.Data[roll.BaselineKey])
-	if errors.Is(err, roll.ErrNewerBaseline) {
-		return stored{}, fmt.Errorf("cannot use the baseline %s: %w", secret.Name, err)
+	if stored.baseline != nil {
+		stored.salt = stored.baseline.Salt
+	} else {
+		stored.salt = make([]byte, baseline.SaltSize)
+		rand.Read(stored.salt)
 	}
-	s := stored{secret: secret, baseline: baseline}
-	if err != nil {
-		s.problems = append(s.problems, cluster.Problem{Object: workload, Reason: cluster.BadBaseline, Message: fmt.Sprintf(
-			"the baseline %s starts afresh, since %v; restart the workload if it has missed a change", secret.Name, err)})
-	}
-	return s, nil
+	memory.stored = stored
+	return nil
 }
 
-func (o *Ops) saveBaseline(ctx context.Context, workload cluster.Identity, baseline roll.Baseline, over stored) error {
-	if o.DryRun {
-		o.pretended.Store(workload.Key, &baseline)
+// saveBaseline writes nothing if the stored one will do.
+func (o *Ops) saveBaseline(ctx context.Context, workload cluster.Identity, b baseline.Baseline, stored *storedBaseline) error {
+	if stored.baseline != nil && stored.secret.Owner == workload.UID && b.Equal(*stored.baseline) {
 		return nil
 	}
-	err := o.Client.Save(ctx, kube.OwnSecret{
-		Namespace: workload.Namespace, Name: baselineKey(workload.Key).Name,
+	saved, err := o.Writer.Save(ctx, cluster.OwnSecret{
+		Namespace: workload.Namespace, Name: baseline.Name(workload.Key).Name,
 		Type: marks.Baseline, Label: marks.Baseline, Owner: &workload,
-		Data: map[string][]byte{roll.BaselineKey: baseline.Encode()},
-	}, over.secret)
-	if isNamespaceGoing(err) {
-		return nil
+		Data: map[string][]byte{baseline.DataKey: b.Encode()},
+	}, stored.secret)
+	if err != nil {
+		return err
 	}
-	return err
+	replaced := ""
+	if stored.secret != nil {
+		replaced = stored.secret.ResourceVersion
+	}
+	*stored = storedBaseline{loaded: true, secret: saved, baseline: &b, salt: b.Salt, replaced: replaced}
+	return nil
 }
 
-// DropLapsed deletes the baselines of workloads that no longer follow anything.
-// Kubernetes does that for workloads that are deleted.
-func (o *Ops) DropLapsed(ctx context.Context, inv *cluster.Inventory) error {
-	var errs []error
-	for _, baseline := range inv.Select(func(m cluster.Meta) bool { return m.IsBaseline }) {
-		owner, found := inv.Holders[baseline.Owner]
-		if !found || owner.Follows() || owner.Deleting || baseline.Key != baselineKey(owner.Key) || o.DryRun {
+// markUnrecorded notes on the workload itself which versions its pods are taken
+// to hold, for the objects that no baseline could be written for. Otherwise the
+// first one that is written would take a later change for how it always was.
+func (o *Ops) markUnrecorded(ctx context.Context, inv *cluster.Inventory, f *follow.Follower, stored *baseline.Baseline) error {
+	unrecorded := baseline.ParseUnrecorded(f.Unrecorded)
+	for _, input := range f.Inputs {
+		name := input.ID.String()
+		if _, marked := unrecorded[name]; marked {
 			continue
 		}
-		// The inventory can be older than the baseline.
-		now, err := o.Client.Holder(ctx, owner.Key)
-		if now != nil && !now.Follows() && !now.Deleting {
-			err = o.Client.Delete(ctx, baseline.Identity)
+		if stored != nil {
+			if _, recorded := stored.Objects[name]; recorded {
+				continue
+			}
 		}
-		errs = append(errs, err)
+		if unrecorded[name] = ""; inv.Objects[input.ID] != nil {
+			unrecorded[name] = inv.Objects[input.ID].ResourceVersion
+		}
+	}
+	if unrecorded.String() == f.Unrecorded {
+		return nil
+	}
+	return o.Writer.Annotate(ctx, f.Identity, map[string]string{marks.Unrecorded: unrecorded.String()})
+}
+
+// lapsed returns the baselines of workloads that no longer follow anything.
+// Kubernetes deletes those of workloads that are gone.
+func lapsed(inv *cluster.Inventory, followers []*follow.Follower) []cluster.Meta {
+	// The namespace, or a Rollout that refers to the workload, may be what follows.
+	if inv.Namespace == nil || !inv.Lists(refs.Rollout) && inv.HasOwnerOutside(refs.ReplicaSet) {
+		return nil
+	}
+	following := map[types.UID]bool{}
+	for _, f := range followers {
+		following[f.UID] = true
+	}
+	return inv.Select(func(m cluster.Meta) bool {
+		owner := inv.Workloads[m.Owner]
+		return m.IsBaseline && owner != nil && !following[m.Owner] && !owner.Deleting && m.ID() == baseline.Name(owner.Key)
+	})
+}
+
+// dropLapsed lists afresh before it deletes, since a baseline can be newer than
+// the inventory that it was judged by.
+func (o *Ops) dropLapsed(ctx context.Context, p *Plan) error {
+	if !slices.ContainsFunc(p.lapsed, func(m cluster.Meta) bool { return !slices.Contains(p.memory.dropped, m.Identity) }) {
+		return nil
+	}
+	inv := o.Inventory(ctx, p.Inventory.Name)
+	var errs []error
+	p.memory.dropped = nil
+	for _, meta := range lapsed(inv, follow.Select(inv).Followers) {
+		err := o.Writer.Delete(ctx, meta.Identity)
+		if errs = append(errs, err); err == nil {
+			p.memory.dropped = append(p.memory.dropped, meta.Identity)
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
-	"keyturn.dev/keyturn/internal/cluster/kube"
-	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // batchSize trades the cost of listing a namespace twice against how long a
@@ -25,45 +22,44 @@ type Depth bool
 const (
 	// Enough reads them only if nothing else names the copy.
 	Enough Depth = false
-	// Thorough reads them always, to show every hold.
+	// Thorough reads them always, to show every blocker.
 	Thorough Depth = true
 )
 
-// Judge says what holds each copy in a namespace.
+// Judge says what keeps each copy in a namespace.
 func (o *Ops) Judge(ctx context.Context, inv *cluster.Inventory, depth Depth) []gc.Verdict {
 	return o.judge(ctx, inv, inv.Select(cluster.Meta.IsCopy), o.GC, depth)
 }
 
 func (o *Ops) judge(ctx context.Context, inv *cluster.Inventory, copies []cluster.Meta, policy gc.Policy, depth Depth) []gc.Verdict {
-	verdicts := gc.Judge(inv, copies, policy, time.Now())
+	verdicts := gc.Judge(inv, copies, policy, o.Clock.Now())
 	for i := range verdicts {
 		v := &verdicts[i]
-		consumers, _ := marks.ParseConsumers(v.Copy.Consumers) // gc.Judge has made a hold of the error.
-		for _, consumer := range consumers {
+		for _, consumer := range v.Consumers {
 			if depth == Thorough || !v.Named() {
-				content, err := o.Client.Consumer(ctx, v.Copy.Namespace, consumer)
-				v.AddConsumer(consumer, content, err)
+				uses, err := o.Reader.Consumer(ctx, v.Copy.Namespace, consumer)
+				v.AddConsumer(consumer, uses, err)
 			}
 		}
 	}
 	return verdicts
 }
 
-// Fate is what became of a copy.
-type Fate string
+// Result is what became of a copy.
+type Result string
 
-// The fates.
+// The results.
 const (
-	Kept    Fate = "kept"
-	Deleted Fate = "deleted"
+	Kept    Result = "kept"
+	Deleted Result = "deleted"
 	// Restored means deleted and then put back, because something names it.
-	Restored Fate = "restored"
+	Restored Result = "restored"
 )
 
-// Outcome is a copy's fate, with what holds it.
+// Outcome is what became of a copy, with what keeps it.
 type Outcome struct {
 	gc.Verdict
-	Fate Fate
+	Result Result
 }
 
 // Collect deletes copies in one namespace that were judged free, if they still
@@ -83,10 +79,10 @@ func (o *Ops) Collect(ctx context.Context, free []gc.Verdict) ([]Outcome, error)
 }
 
 // backUp reads the copies, and keeps those that only looked like one.
-func (o *Ops) backUp(ctx context.Context, free []gc.Verdict) (backups []*kube.Backup, kept []Outcome, _ error) {
+func (o *Ops) backUp(ctx context.Context, free []gc.Verdict) (backups []*cluster.Backup, kept []Outcome, _ error) {
 	var errs []error
 	for _, v := range free {
-		backup, err := o.Client.Backup(ctx, v.Copy.Key)
+		backup, err := o.Reader.Backup(ctx, v.Copy.Key)
 		switch {
 		case backup == nil || backup.UID != v.Copy.UID || !backup.IsCopy():
 			errs = append(errs, err)
@@ -100,7 +96,7 @@ func (o *Ops) backUp(ctx context.Context, free []gc.Verdict) (backups []*kube.Ba
 	return backups, kept, errors.Join(errs...)
 }
 
-func (o *Ops) deleteFree(ctx context.Context, backups []*kube.Backup) ([]Outcome, error) {
+func (o *Ops) deleteFree(ctx context.Context, backups []*cluster.Backup) ([]Outcome, error) {
 	var outcomes []Outcome
 	var errs []error
 	var removals []removal
@@ -108,8 +104,6 @@ func (o *Ops) deleteFree(ctx context.Context, backups []*kube.Backup) ([]Outcome
 		switch {
 		case !v.Free() || ctx.Err() != nil:
 			outcomes = append(outcomes, Outcome{v, Kept})
-		case o.DryRun:
-			outcomes = append(outcomes, Outcome{v, Deleted})
 		default:
 			err := o.remove(ctx, v.Copy)
 			if apierrors.IsConflict(err) {
@@ -125,20 +119,20 @@ func (o *Ops) deleteFree(ctx context.Context, backups []*kube.Backup) ([]Outcome
 	return append(outcomes, after...), errors.Join(append(errs, err)...)
 }
 
-func (o *Ops) judgeAfresh(ctx context.Context, backups []*kube.Backup, policy gc.Policy) []gc.Verdict {
+func (o *Ops) judgeAfresh(ctx context.Context, backups []*cluster.Backup, policy gc.Policy) []gc.Verdict {
 	copies := make([]cluster.Meta, len(backups))
 	for i, backup := range backups {
 		copies[i] = backup.Meta
 	}
-	return o.judge(ctx, o.Client.Inventory(ctx, copies[0].Namespace), copies, policy, Enough)
+	return o.judge(ctx, o.Inventory(ctx, copies[0].Namespace), copies, policy, Enough)
 }
 
 // remove deletes a copy whose only finalizer, if any, is in-use.
 func (o *Ops) remove(ctx context.Context, meta cluster.Meta) (err error) {
 	if len(meta.Finalizers) > 0 {
-		if meta.ResourceVersion, err = o.Client.SetFinalizers(ctx, meta.Identity, nil); err != nil || meta.Deleting {
+		if meta.ResourceVersion, err = o.Writer.SetFinalizers(ctx, meta.Identity, nil); err != nil || meta.Deleting {
 			return err
 		}
 	}
-	return o.Client.Delete(ctx, meta.Identity)
+	return o.Writer.Delete(ctx, meta.Identity)
 }

@@ -16,7 +16,7 @@ var errGone = errors.New("is gone, or being deleted; apply the manifests that ma
 // AddFinalizer returns false if the copy had it already.
 func (o *Ops) AddFinalizer(ctx context.Context, key cluster.Key, finalizer string) (added bool, _ error) {
 	err := untilSettled(func() error {
-		meta, err := o.Client.Meta(ctx, key)
+		meta, err := o.Reader.Meta(ctx, key)
 		switch {
 		case err != nil:
 			return err
@@ -25,62 +25,60 @@ func (o *Ops) AddFinalizer(ctx context.Context, key cluster.Key, finalizer strin
 		case meta == nil || meta.Deleting:
 			return fmt.Errorf("%s %w", key, errGone)
 		}
-		if added = true; !o.DryRun {
-			_, err = o.Client.SetFinalizers(ctx, meta.Identity, append(meta.Finalizers, finalizer))
-		}
+		added = true
+		_, err = o.Writer.SetFinalizers(ctx, meta.Identity, append(meta.Finalizers, finalizer))
 		return err
 	})
 	return added, err
 }
 
-// Lift takes finalizers off a copy. If that completes its deletion and
+// RemoveFinalizers takes finalizers off a copy. If that completes its deletion and
 // something still names it, it is put back.
-func (o *Ops) Lift(ctx context.Context, key cluster.Key, finalizers []string) (Outcome, error) {
-	outcome := Outcome{Fate: Kept}
+func (o *Ops) RemoveFinalizers(ctx context.Context, key cluster.Key, finalizers []string) (Outcome, error) {
+	outcome := Outcome{Result: Kept}
 	err := untilSettled(func() error {
-		meta, err := o.Client.Meta(ctx, key)
+		meta, err := o.Reader.Meta(ctx, key)
 		if meta == nil {
 			return err
 		}
 		outcome.Copy = *meta
 		rest := slices.DeleteFunc(slices.Clone(meta.Finalizers), func(f string) bool { return slices.Contains(finalizers, f) })
 		switch {
-		case len(rest) == len(meta.Finalizers) || o.DryRun:
+		case len(rest) == len(meta.Finalizers):
 			return nil
 		case len(rest) > 0 || !meta.Deleting:
-			_, err := o.Client.SetFinalizers(ctx, meta.Identity, rest)
+			_, err := o.Writer.SetFinalizers(ctx, meta.Identity, rest)
 			return err
 		}
-		backup, err := o.Client.Backup(ctx, key)
+		backup, err := o.Reader.Backup(ctx, key)
 		if backup == nil {
 			return err
 		}
-		_, liftErr := o.Client.SetFinalizers(ctx, meta.Identity, nil)
-		outcomes, err := o.lookAgain(ctx, []removal{{backup, liftErr == nil}}, o.GC)
+		_, removeErr := o.Writer.SetFinalizers(ctx, meta.Identity, nil)
+		outcomes, err := o.lookAgain(ctx, []removal{{backup, removeErr == nil}}, o.GC)
 		if len(outcomes) > 0 {
 			outcome = outcomes[0]
 		}
-		return errors.Join(liftErr, err)
+		return errors.Join(removeErr, err)
 	})
 	return outcome, err
 }
 
 // Protect puts the in-use finalizer on the copies that should have it and
-// lifts it from the rest, which is all of them if on is false. It returns the
-// fates of those that it was lifted from.
+// takes it off the rest, which is all of them if on is false. It returns what
+// became of those that it was taken off.
 func (o *Ops) Protect(ctx context.Context, verdicts []gc.Verdict, on bool) ([]Outcome, error) {
 	var outcomes []Outcome
 	var errs []error
 	for _, v := range verdicts {
 		switch want, has := v.WantsInUse(on), slices.Contains(v.Copy.Finalizers, marks.InUse); {
-		case o.DryRun:
 		case want && !has:
 			// One that went since it was judged is status's to report.
 			if _, err := o.AddFinalizer(ctx, v.Copy.Key, marks.InUse); !errors.Is(err, errGone) {
 				errs = append(errs, err)
 			}
 		case has && !want:
-			outcome, err := o.Lift(ctx, v.Copy.Key, []string{marks.InUse})
+			outcome, err := o.RemoveFinalizers(ctx, v.Copy.Key, []string{marks.InUse})
 			outcomes, errs = append(outcomes, outcome), append(errs, err)
 		}
 	}

@@ -1,10 +1,10 @@
-// Package ops does the cluster side's work: it gathers facts through package
-// kube, has the pure packages decide, and writes the outcome. The controller,
-// the one-shot commands and their dry runs all go through it.
+// Package ops does the cluster side's work: it reads the facts, has the pure
+// packages decide, and writes the outcome in an order that survives a crash. The
+// controller, the one-shot commands and their dry runs all go through it.
 package ops
 
 import (
-	"sync"
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,32 +12,89 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
+	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
-	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// Ops is safe for concurrent use on different workloads and namespaces.
+// Ops is safe for concurrent use on different namespaces.
 type Ops struct {
-	Client *kube.Client
-	// DryRun makes no write, and reports what it would have done as done.
-	DryRun bool
+	Reader Reader
+	Writer Writer
+	Events Recorder
+	Clock  Clock
 	Roll   roll.Policy
 	GC     gc.Policy
+	// Workers is how many requests one namespace may have open. 0 means one.
+	Workers int
+}
 
-	// pretended maps a workload's key to the baseline that a dry run would have
-	// stored, without which a dry controller would never see a change.
-	pretended sync.Map
+// Reader reads from the API server, never from a cache.
+type Reader interface {
+	Lister
+	Getter
+}
+
+// Lister lists a namespace, or where it says scope, with "" all of them.
+type Lister interface {
+	// Inventories returns at least one. What fails is in their Unlisted.
+	Inventories(ctx context.Context, scope string) []*cluster.Inventory
+	Metas(ctx context.Context, kind refs.Kind, scope string) ([]cluster.Meta, error)
+	// Certificates returns the TLS Secrets, less their private keys.
+	Certificates(ctx context.Context, namespace string) ([]*cluster.Object, error)
+}
+
+// Getter reads one object, and returns nil if there is none.
+type Getter interface {
+	Object(context.Context, cluster.Key) (*cluster.Object, error)
+	Meta(context.Context, cluster.Key) (*cluster.Meta, error)
+	Backup(context.Context, cluster.Key) (*cluster.Backup, error)
+	Workload(context.Context, cluster.Key) (*cluster.Workload, error)
+	// Consumer returns the copies that an object of any kind may use.
+	Consumer(ctx context.Context, namespace string, consumer marks.Consumer) ([]cluster.Ref, error)
+	// PodPast says how far a pod had come when another object was at a resourceVersion.
+	PodPast(ctx context.Context, pod cluster.Identity, resourceVersion string) cluster.PodPast
+}
+
+// Writer changes an object only if it is still as it was read. An empty
+// annotation is removed.
+type Writer interface {
+	PatchTemplate(ctx context.Context, workload cluster.Workload, annotations map[string]string) (*cluster.Workload, error)
+	Annotate(ctx context.Context, object cluster.Identity, annotations map[string]string) error
+	// Save creates a Secret, or changes existing into it.
+	Save(ctx context.Context, secret cluster.OwnSecret, existing *cluster.Object) (*cluster.Object, error)
+	// SetFinalizers returns the object's new resourceVersion.
+	SetFinalizers(ctx context.Context, object cluster.Identity, finalizers []string) (string, error)
+	Delete(context.Context, cluster.Identity) error
+	Restore(context.Context, *cluster.Backup) error
+}
+
+// Recorder tells of what was done. That it could not is no reason to stop.
+type Recorder interface {
+	Record(context.Context, cluster.Event)
+}
+
+// Clock is the part of k8s.io/utils/clock that Ops uses.
+type Clock interface {
+	Now() time.Time
+	Sleep(time.Duration)
+}
+
+// Inventory lists one namespace.
+func (o *Ops) Inventory(ctx context.Context, namespace string) *cluster.Inventory {
+	return o.Reader.Inventories(ctx, namespace)[0]
 }
 
 var conflictBackoff = wait.Backoff{Steps: 6, Duration: 10 * time.Millisecond, Factor: 2, Jitter: 0.5}
 
-// untilSettled repeats attempt, which must read afresh, while others get their
-// writes in between its read and its own.
+// IsConflict reports whether someone else wrote between a read and the write that rested on it.
+func IsConflict(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+// untilSettled repeats attempt, which must read afresh, while it meets conflicts.
 func untilSettled(attempt func() error) error {
-	return retry.OnError(conflictBackoff, func(err error) bool {
-		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
-	}, attempt)
+	return retry.OnError(conflictBackoff, IsConflict, attempt)
 }
 
 // isNamespaceGoing recognises the refusal to create anything in a namespace

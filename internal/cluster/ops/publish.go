@@ -2,13 +2,11 @@ package ops
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/bundle"
-	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -21,29 +19,30 @@ func (o *Ops) Publish(ctx context.Context, target cluster.Key, sources []cluster
 		if err != nil {
 			return err
 		}
-		if d = bundle.Decide(facts); !d.Write || o.DryRun {
+		if d = bundle.Decide(facts); !d.Write {
 			return nil
 		}
 		// It has no owner: replacing a CA deletes the source, and the old CA
 		// has to outlast that.
-		return o.Client.Save(ctx, kube.OwnSecret{
+		_, err = o.Writer.Save(ctx, cluster.OwnSecret{
 			Namespace: target.Namespace, Name: target.Name, Type: string(corev1.SecretTypeOpaque), Label: marks.CABundle,
 			Annotations: d.Annotations(),
 			Data:        map[string][]byte{refs.CACert: d.PEM},
 		}, facts.Existing)
+		return err
 	})
 	return d, err
 }
 
 func (o *Ops) bundleFacts(ctx context.Context, target cluster.Key, sources []cluster.Meta) (facts bundle.Facts, err error) {
-	facts = bundle.Facts{Name: target.Name, Now: time.Now()}
+	facts = bundle.Facts{Name: target.Name, Now: o.Clock.Now()}
 	if bundle.ValidName(target.Name) {
-		if facts.Existing, err = o.Client.Object(ctx, target); err != nil {
+		if facts.Existing, err = o.Reader.Object(ctx, target); err != nil {
 			return facts, err
 		}
 	}
 	for _, meta := range sources {
-		source, err := o.Client.Object(ctx, meta.Key)
+		source, err := o.Reader.Object(ctx, meta.Key)
 		if err != nil {
 			return facts, err
 		}
@@ -52,7 +51,7 @@ func (o *Ops) bundleFacts(ctx context.Context, target cluster.Key, sources []clu
 		}
 	}
 	if facts.HasFormer() {
-		facts.Leaves, err = o.Client.Certificates(ctx, target.Namespace)
+		facts.Leaves, err = o.Reader.Certificates(ctx, target.Namespace)
 	}
 	return facts, err
 }

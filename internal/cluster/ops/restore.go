@@ -7,10 +7,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 
+	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
-	"keyturn.dev/keyturn/internal/cluster/kube"
 )
 
 const (
@@ -22,7 +21,7 @@ const (
 
 // removal is a copy that has been deleted, or if not certain may have been.
 type removal struct {
-	backup  *kube.Backup
+	backup  *cluster.Backup
 	certain bool
 }
 
@@ -33,7 +32,7 @@ func (o *Ops) lookAgain(ctx context.Context, removals []removal, policy gc.Polic
 		return nil, nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	backups := make([]*kube.Backup, len(removals))
+	backups := make([]*cluster.Backup, len(removals))
 	for i, r := range removals {
 		backups[i] = r.backup
 	}
@@ -47,7 +46,7 @@ func (o *Ops) lookAgain(ctx context.Context, removals []removal, policy gc.Polic
 			var err error
 			if restored, err = o.restore(ctx, backups[i]); err != nil {
 				errs = append(errs, fmt.Errorf("%s is deleted, %s names it, and it could not be put back; apply the manifests that made it again: %w",
-					v.Copy, v.Holds[0].By, err))
+					v.Copy, v.Blockers[0].By, err))
 				continue
 			}
 		}
@@ -65,14 +64,17 @@ func (o *Ops) lookAgain(ctx context.Context, removals []removal, policy gc.Polic
 
 // restore returns false if there was no need: the copy is there, or its whole
 // namespace is going.
-func (o *Ops) restore(ctx context.Context, backup *kube.Backup) (bool, error) {
-	var last error
-	timedOut := wait.PollUntilContextTimeout(ctx, restorePause, restoreTimeout, true, func(ctx context.Context) (bool, error) {
-		last = o.Client.Restore(ctx, backup)
-		return last == nil || apierrors.IsAlreadyExists(last) || apierrors.IsNotFound(last) || isNamespaceGoing(last), nil
-	})
-	if timedOut != nil {
-		return false, errors.Join(last, timedOut)
+func (o *Ops) restore(ctx context.Context, backup *cluster.Backup) (bool, error) {
+	deadline := o.Clock.Now().Add(restoreTimeout)
+	ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
+	defer cancel()
+	for {
+		switch err := o.Writer.Restore(ctx, backup); {
+		case err == nil || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) || isNamespaceGoing(err):
+			return err == nil, nil
+		case !o.Clock.Now().Before(deadline):
+			return false, err
+		}
+		o.Clock.Sleep(restorePause)
 	}
-	return last == nil, nil
 }

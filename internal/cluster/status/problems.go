@@ -3,86 +3,157 @@ package status
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// stalePods returns the pods that started before a followed object changed,
-// and those objects.
-func stalePods(pods []cluster.Holder, sights []roll.Sight) (names, causes []string) {
-	names = []string{}
-	for _, pod := range pods {
-		if slices.ContainsFunc(sights, func(s roll.Sight) bool { return pod.Started.Before(s.Changed) }) {
-			names = append(names, pod.Name)
+// stalePods returns the pods that started on an earlier value of something, and those objects.
+func stalePods(a roll.Assessment) (pods, causes []string) {
+	pods = []string{}
+	for _, o := range a.Objects {
+		if len(o.StalePods) > 0 {
+			pods, causes = append(pods, o.StalePods...), append(causes, o.ID.String())
 		}
 	}
-	for _, sight := range sights {
-		if slices.ContainsFunc(pods, func(pod cluster.Holder) bool { return pod.Started.Before(sight.Changed) }) {
-			causes = append(causes, sight.ID.String())
-		}
-	}
-	return names, causes
+	slices.Sort(pods)
+	return slices.Compact(pods), causes
 }
 
-func staleProblem(workload cluster.Holder, following Following, pods, causes []string) cluster.Problem {
+func staleProblem(a roll.Assessment, pods, causes []string) cluster.Problem {
 	advice := "`kubectl rollout restart` replaces them"
 	switch {
-	case following.Wait != nil:
-		advice = "the roll waits: " + following.Wait.Message
-	case following.Due:
+	case a.Wait != nil:
+		advice = "the roll waits: " + a.Wait.Message
+	case a.State == roll.Due:
 		advice = "`kubectl keyturn sync` rolls them"
-	case workload.Workload.Manual:
+	case a.IsManual():
 		advice = "the workload replaces no pod by itself, so delete them or resume its rollout"
-	case workload.Workload.Rolling:
+	case a.Status.Health != kinds.Healthy:
 		advice = "its rollout has not finished"
 	}
 	return cluster.Problem{
-		Object: workload.Identity, Reason: cluster.StalePods,
+		Object: a.Identity, Reason: cluster.StalePods,
 		Message: fmt.Sprintf("%s started before the last change to %s; %s", cluster.Abridge(pods), cluster.Abridge(causes), advice),
 	}
 }
 
+// copyFinder tells the names of copies from those that only end like one.
+type copyFinder struct {
+	inv *cluster.Inventory
+	// pinned has each original that has a copy, or names one.
+	pinned map[marks.Name]bool
+}
+
+func newCopyFinder(inv *cluster.Inventory) copyFinder {
+	f := copyFinder{inv: inv, pinned: map[marks.Name]bool{}}
+	for name, meta := range inv.Objects {
+		if meta.IsCopy() {
+			f.pinned[meta.Sibling(meta.Source)] = true
+		} else if meta.Current != "" {
+			f.pinned[name] = true
+		}
+	}
+	return f
+}
+
+// namesCopy goes by the object, and if that is gone, by its original. With no
+// trace of either it takes a name that no date or serial number would give.
+func (f copyFinder) namesCopy(ref cluster.Ref) bool {
+	if meta := f.inv.Objects[ref.ID]; meta != nil {
+		return meta.IsCopy()
+	}
+	stem, suffix, ok := copies.Split(ref.ID.Name)
+	return ok && (f.pinned[marks.Name{Kind: ref.ID.Kind, Name: stem}] || !ref.Optional && strings.ContainsAny(suffix, "abcdef"))
+}
+
 // missingCopies finds the pods, templates and originals that name a copy which
 // is gone. Each is reported once, on the workload that it belongs to.
-func missingCopies(inv *cluster.Inventory, holders []cluster.Holder) []cluster.Problem {
-	if len(inv.Unlisted) > 0 {
+func missingCopies(finder copyFinder) (problems []cluster.Problem) {
+	inv := finder.inv
+	if len(inv.Errors()) > 0 {
 		return nil
 	}
-	var problems []cluster.Problem
 	report := func(object cluster.Identity, name marks.Name, consequence string) {
-		if _, exists := inv.Objects[name]; exists {
-			return
-		}
 		problem := cluster.Problem{Object: object, Reason: cluster.MissingCopy, Message: fmt.Sprintf(
 			"the copy %s is gone, %s; apply the manifests that made it again", name, consequence)}
 		if !slices.Contains(problems, problem) {
 			problems = append(problems, problem)
 		}
 	}
-	for _, h := range holders {
-		if h.Finished || h.Deleting || inv.IsHistory(h) {
-			continue
-		}
-		for _, ref := range h.Refs {
-			if cluster.LooksLikeCopy(ref.ID.Name) {
-				report(inv.Top(h).Identity, ref.ID, "and pods that start now will not get it")
+	check := func(id cluster.Identity, template cluster.Template) {
+		for _, ref := range template.Refs {
+			if !id.Deleting && inv.Objects[ref.ID] == nil && finder.namesCopy(ref) {
+				report(inv.Top(id), ref.ID, "and pods that start now will not get it")
 			}
 		}
 	}
-	for _, original := range inv.Select(func(m cluster.Meta) bool { return m.Current != "" }) {
+	for _, w := range inv.SortedWorkloads() {
+		if !w.Finished && !inv.IsHistory(w) {
+			check(w.Identity, w.Template)
+		}
+	}
+	for _, pod := range inv.SortedPods() {
+		if !pod.Finished {
+			check(pod.Identity, pod.Template)
+		}
+	}
+	for _, original := range inv.Select(func(m cluster.Meta) bool { return m.Current != "" && inv.Objects[m.Sibling(m.Current)] == nil }) {
 		report(original.Identity, original.Sibling(original.Current), "though it is the current one")
 	}
 	return problems
 }
 
-func editedOriginals(f Facts) []cluster.Problem {
-	var problems []cluster.Problem
-	for _, original := range f.Inventory.Select(func(m cluster.Meta) bool { return len(f.Edited[m.ID()]) > 0 }) {
-		problems = append(problems, cluster.Problem{Object: original.Identity, Reason: cluster.EditedOriginal, Message: fmt.Sprintf(
-			"it differs from its current copy %s in %s, and pods read the copy; make the change in the manifests and apply them",
-			original.Current, cluster.Abridge(f.Edited[original.ID()]))})
+// stuckPods finds the pods that a StatefulSet will not replace, because they are
+// not Ready, although its template has left the value that they fail on.
+func stuckPods(finder copyFinder) (problems []cluster.Problem) {
+	for _, pod := range finder.inv.SortedPods() {
+		set := finder.inv.Workloads[pod.Owner]
+		if set == nil || !IsStuck(pod, set) {
+			continue
+		}
+		left := slices.IndexFunc(pod.Template.Refs, func(ref cluster.Ref) bool {
+			return finder.namesCopy(ref) && !slices.ContainsFunc(set.Template.Refs, func(current cluster.Ref) bool { return current.ID == ref.ID })
+		})
+		what := "an earlier value"
+		if left >= 0 {
+			what = pod.Template.Refs[left].ID.String()
+		} else if pod.Template.LiveHash == set.Template.LiveHash {
+			continue
+		}
+		problems = append(problems, cluster.Problem{Object: set.Identity, Reason: cluster.StuckPod, Message: fmt.Sprintf(
+			"%s is not Ready on %s, which the template has left, and a StatefulSet does not replace such a pod; run `kubectl delete pod -n %s %[1]s`",
+			pod.Name, what, pod.Namespace)})
 	}
 	return problems
+}
+
+// IsStuck reports whether a pod keeps its StatefulSet's rollout from going on.
+func IsStuck(pod *cluster.Pod, set *cluster.Workload) bool {
+	ordinal, _ := strconv.ParseInt(strings.TrimPrefix(pod.Name, set.Name+"-"), 10, 64)
+	return set.GroupKind() == refs.StatefulSet && set.Status.Observed && !set.IsManual() &&
+		!pod.Ready() && !pod.Deleting && pod.Revision != set.Status.UpdateRevision && ordinal >= set.Status.Partition
+}
+
+// blockedNamespace tells of a namespace that keyturn's finalizers keep from going.
+func blockedNamespace(inv *cluster.Inventory) []cluster.Problem {
+	if inv.Namespace == nil || !inv.Namespace.Deleting || len(inv.Pods) > 0 {
+		return nil
+	}
+	var names []string
+	for _, meta := range inv.Select(func(m cluster.Meta) bool { return slices.ContainsFunc(m.Finalizers, marks.IsOwnFinalizer) }) {
+		names = append(names, meta.String())
+	}
+	if names == nil {
+		return nil
+	}
+	return []cluster.Problem{{Object: inv.Namespace.Identity, Reason: cluster.BlocksNamespace, Message: fmt.Sprintf(
+		"it is being deleted, and keyturn's finalizers are still on %s. A controller that serves it through a Role lost that Role with it; "+
+			"run `kubectl keyturn release --all --holds -n %s`", cluster.Abridge(names), inv.Name)}}
 }

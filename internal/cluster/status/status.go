@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
@@ -18,25 +20,16 @@ import (
 type Facts struct {
 	Inventory *cluster.Inventory
 	Verdicts  []gc.Verdict
-	Following map[cluster.Key]Following
-	// Edited holds the keys in which an original differs from its current copy.
-	Edited map[marks.Name][]string
-}
-
-// Following is what sync last made of a workload.
-type Following struct {
-	Sights []roll.Sight
-	// Due means that a roll is pending, and Wait may say what for.
-	Due  bool
-	Wait *roll.Wait
-	// Unseen means that it has no baseline yet.
-	Unseen bool
+	Followers []roll.Assessment
+	// Problems are those that have been found already.
+	Problems []cluster.Problem
+	Edited   map[marks.Name]Edit
 }
 
 // Report is the state of a namespace, or of several.
 type Report struct {
 	Secrets   []Secret
-	Workloads []Workload
+	Followers []Follower
 	Problems  []cluster.Problem
 }
 
@@ -51,28 +44,29 @@ type Secret struct {
 
 // Version is one copy.
 type Version struct {
-	Name     string    `json:"name"`
-	Current  bool      `json:"current"`
-	Deleting bool      `json:"deleting,omitempty"`
-	Created  time.Time `json:"created"`
-	Pods     []string  `json:"pods"`
-	HeldBy   []gc.Hold `json:"heldBy"`
+	Name     string       `json:"name"`
+	Current  bool         `json:"current"`
+	Deleting bool         `json:"deleting,omitempty"`
+	Created  time.Time    `json:"created"`
+	Pods     []string     `json:"pods"`
+	HeldBy   []gc.Blocker `json:"heldBy"`
 }
 
-// Workload is one that follows something.
-type Workload struct {
+// Follower is a workload that follows something.
+type Follower struct {
 	Namespace string `json:"namespace"`
 	Workload  string `json:"workload"`
 	// Baseline is false until sync has seen the workload.
 	Baseline bool `json:"baseline"`
 	// Pending is why a roll that is due has not been made, or empty if none is.
-	Pending   cluster.Reason `json:"pending,omitempty"`
-	StalePods []string       `json:"stalePods"`
-	Follows   []Followed     `json:"follows"`
+	// Message says more.
+	Pending cluster.Reason `json:"pending,omitempty"`
+	Message string         `json:"message,omitempty"`
+	// Roll is progressing or failed while its last roll has not completed.
+	Roll      kinds.Health `json:"roll,omitempty"`
+	StalePods []string     `json:"stalePods"`
+	Follows   []Followed   `json:"follows"`
 }
-
-// AwaitingSync is Workload.Pending for a roll that nothing stands in the way of.
-const AwaitingSync cluster.Reason = "AwaitingSync"
 
 // Followed is one object that a workload follows.
 type Followed struct {
@@ -86,27 +80,20 @@ type Followed struct {
 
 // Build makes the report for one namespace.
 func Build(f Facts) Report {
-	holders := f.Inventory.SortedHolders()
-	report := Report{Secrets: secrets(f), Problems: slices.Concat(missingCopies(f.Inventory, holders), editedOriginals(f))}
-	pods := map[cluster.Key][]cluster.Holder{}
-	for _, h := range holders {
-		if h.Kind == cluster.Pod && !h.Started.IsZero() && !h.Deleting {
-			owner := f.Inventory.Top(h).Key
-			pods[owner] = append(pods[owner], h)
-		}
+	finder := newCopyFinder(f.Inventory)
+	report := Report{
+		Secrets:  secrets(f),
+		Problems: slices.Concat(missingCopies(finder), stuckPods(finder), editedOriginals(f), blockedNamespace(f.Inventory)),
 	}
-	for _, h := range holders {
-		following, found := f.Following[h.Key]
-		if !found {
-			continue
-		}
-		w := workload(h.Key, following)
+	for _, a := range f.Followers {
+		follower := FollowerOf(a)
 		var causes []string
-		if w.StalePods, causes = stalePods(pods[h.Key], following.Sights); len(causes) > 0 {
-			report.Problems = append(report.Problems, staleProblem(h, following, w.StalePods, causes))
+		if follower.StalePods, causes = stalePods(a); len(causes) > 0 {
+			report.Problems = append(report.Problems, staleProblem(a, follower.StalePods, causes))
 		}
-		report.Workloads = append(report.Workloads, w)
+		report.Followers = append(report.Followers, follower)
 	}
+	report.Problems = append(report.Problems, f.Problems...)
 	return report
 }
 
@@ -121,11 +108,11 @@ func secrets(f Facts) []Secret {
 		}
 		version := Version{
 			Name: v.Copy.Name, Current: v.Has(gc.Current), Deleting: v.Copy.Deleting, Created: v.Copy.Created,
-			Pods: []string{}, HeldBy: append([]gc.Hold{}, v.Holds...),
+			Pods: []string{}, HeldBy: append([]gc.Blocker{}, v.Blockers...),
 		}
-		for _, hold := range v.Holds {
-			if hold.Reason == gc.Pod {
-				version.Pods = append(version.Pods, strings.TrimPrefix(hold.By, cluster.Pod+"/"))
+		for _, blocker := range v.Blockers {
+			if blocker.Kind == gc.Pod {
+				version.Pods = append(version.Pods, strings.TrimPrefix(blocker.By, "Pod/"))
 			}
 		}
 		secret := &all[index[source]]
@@ -140,23 +127,24 @@ func secrets(f Facts) []Secret {
 	return all
 }
 
-func workload(key cluster.Key, following Following) Workload {
-	w := Workload{Namespace: key.Namespace, Workload: key.String(), Baseline: !following.Unseen, Pending: following.Pending(), Follows: []Followed{}}
-	for _, s := range following.Sights {
-		w.Follows = append(w.Follows, Followed{
-			Kind: string(s.ID.Kind), Name: s.ID.Name, Exists: s.Exists, Pending: s.Pending, Changed: s.Changed, Expires: s.Expires,
+// FollowerOf describes an assessment, but for its StalePods.
+func FollowerOf(a roll.Assessment) Follower {
+	f := Follower{Namespace: a.Namespace, Workload: a.String(), Baseline: a.State != roll.FirstSeen, Follows: []Followed{}}
+	switch {
+	case a.Wait != nil:
+		f.Pending, f.Message = a.Wait.Reason, a.Wait.Message
+	case a.State == roll.Due:
+		f.Pending = cluster.AwaitingSync
+	}
+	if last := a.Baseline.Last(); a.HasFailed() {
+		f.Roll = kinds.Failed
+	} else if last != nil && last.Outcome == baseline.UnderWay {
+		f.Roll = kinds.Progressing
+	}
+	for _, o := range a.Objects {
+		f.Follows = append(f.Follows, Followed{
+			Kind: string(o.ID.Kind), Name: o.ID.Name, Exists: o.Exists, Pending: o.Cause != roll.NoCause, Changed: o.Changed, Expires: o.Expires,
 		})
 	}
-	return w
-}
-
-// Pending says why a roll that is due has not been made, or is empty if none is.
-func (f Following) Pending() cluster.Reason {
-	switch {
-	case f.Wait != nil:
-		return f.Wait.Reason
-	case f.Due:
-		return AwaitingSync
-	}
-	return ""
+	return f
 }

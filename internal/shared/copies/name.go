@@ -40,9 +40,10 @@ func Split(name string) (stem, suffix string, ok bool) {
 	return name[:at], name[at+1:], true
 }
 
-var mention = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[a-z0-9][a-z0-9.-]*-` + SuffixPattern + `\b`)
+var namePattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*-` + SuffixPattern + `([.-][a-z0-9.-]*)?$`)
 })
 
-// Mentioned returns whatever in a text has the form of a copy's name.
-func Mentioned(text string) []string { return mention().FindAllString(text, -1) }
+// CouldBeName reports whether text could be a copy's name, also after a later step
+// such as kustomize's nameSuffix has added to it.
+func CouldBeName(text string) bool { return namePattern().MatchString(text) }

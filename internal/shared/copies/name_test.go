@@ -18,10 +18,14 @@ func TestSplitUndoesName(t *testing.T) {
 	}
 }
 
-func TestMentioned(t *testing.T) {
-	got := Mentioned(`{"a":"db-0123456789","b":"db-0123456789ab","c":"/x/tls.v1-abcdef0123/y"}`)
-	if want := []string{"db-0123456789", "tls.v1-abcdef0123"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+func TestCouldBeName(t *testing.T) {
+	for text, want := range map[string]bool{
+		"db-0123456789": true, "eu.db-0123456789-blue": true,
+		"db-0123456789ab": false, "/x/db-0123456789": false, "hunter2": false, "": false,
+	} {
+		if got := CouldBeName(text); got != want {
+			t.Errorf("%q gives %v", text, got)
+		}
 	}
 }
 

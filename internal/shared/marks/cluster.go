@@ -1,10 +1,16 @@
 package marks
 
+import "strings"
+
 // Written by people, read by the cluster side.
 const (
 	// Paused, "true" on a workload or a namespace, holds its rolls.
 	Paused = "keyturn.dev/paused"
 )
+
+// Unrecorded, on a workload, stands in for a baseline that could not be written.
+// It holds the resourceVersion at which each followed object was first seen.
+const Unrecorded = "keyturn.dev/unrecorded"
 
 // Finalizers on copies.
 const (
@@ -13,6 +19,9 @@ const (
 	// HoldPrefix, followed by a name, keeps a copy for a consumer outside the cluster.
 	HoldPrefix = "hold.keyturn.dev/"
 )
+
+// IsOwnFinalizer reports whether a finalizer is one of those above.
+func IsOwnFinalizer(name string) bool { return name == InUse || strings.HasPrefix(name, HoldPrefix) }
 
 // On the Secrets that the cluster side makes.
 const (

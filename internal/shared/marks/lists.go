@@ -1,6 +1,7 @@
 package marks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,11 @@ type Name struct {
 
 // String gives "secret/db" or "configmap/settings".
 func (n Name) String() string { return strings.ToLower(string(n.Kind)) + "/" + n.Name }
+
+// Compare orders names by kind, and then by name.
+func (n Name) Compare(other Name) int {
+	return cmp.Or(cmp.Compare(n.Kind, other.Kind), cmp.Compare(n.Name, other.Name))
+}
 
 // IsListable reports whether a NameList can hold the name. Every valid name is,
 // but a placeholder for one may not be.

@@ -1,6 +1,10 @@
 package refs
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
 
 // Unstructured is a Value over decoded JSON, such as an object from the API server.
 type Unstructured struct{ value any }
@@ -39,6 +43,18 @@ func (u Unstructured) Text() string {
 		return fmt.Sprint(value)
 	}
 	return ""
+}
+
+// Walk visits the value and everything in it, fields in the order of their names.
+func (u Unstructured) Walk(visit func(Unstructured)) {
+	visit(u)
+	for _, item := range u.Items() {
+		item.Walk(visit)
+	}
+	fields, _ := u.value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		Unstructured{fields[name]}.Walk(visit)
+	}
 }
 
 // Exists implements Value.

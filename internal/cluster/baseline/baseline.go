@@ -1,0 +1,136 @@
+// Package baseline is the stored record of what one workload's pods have read,
+// and of its rolls. Clusters hold these, so a field can be added but none can
+// change, nor can a digest.
+package baseline
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/shared/digest"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
+)
+
+const (
+	// DataKey is the one key of a baseline's Secret.
+	DataKey = "baseline"
+	// SaltSize is the length of a salt in bytes.
+	SaltSize = 32
+
+	formatVersion = 1
+	digestDigits  = 32
+	tagDigits     = 8
+)
+
+// Baseline is what a workload's pods are taken to have read.
+type Baseline struct {
+	Version int    `json:"version"`
+	Salt    []byte `json:"salt"`
+	// Rolls counts all rolls, and Streak those in a row that each came on the
+	// heels of the one before.
+	Rolls    int       `json:"rolls"`
+	Streak   int       `json:"streak,omitempty"`
+	RolledAt time.Time `json:"rolledAt,omitzero"`
+	// Objects is keyed by "secret/NAME" or "configmap/NAME".
+	Objects map[string]Entry `json:"objects"`
+	// Pending is nil unless a roll is due and has not been made.
+	Pending *Pending `json:"pending,omitempty"`
+	// History has the last rolls, oldest first.
+	History []Roll `json:"history,omitempty"`
+}
+
+// Pending is a roll that waits.
+type Pending struct {
+	// Since gives it its place in the queue.
+	Since time.Time `json:"since"`
+	// QueuedBehind is how many slots there were, if it found none of them free.
+	QueuedBehind int `json:"queuedBehind,omitempty"`
+	// Ignored is the live-hash of a patch that the API server did not store.
+	Ignored string `json:"ignored,omitempty"`
+}
+
+// New starts a baseline.
+func New(salt []byte) Baseline {
+	return Baseline{Version: formatVersion, Salt: salt, Objects: map[string]Entry{}}
+}
+
+// Equal reports whether the two are stored alike.
+func (b Baseline) Equal(other Baseline) bool { return bytes.Equal(b.Encode(), other.Encode()) }
+
+// Name names the Secret that holds a workload's baseline.
+func Name(workload cluster.Key) marks.Name {
+	kind := strings.ToLower(workload.Kind)
+	if !kinds.IsBuiltIn(workload.GroupKind()) {
+		kind += "-" + workload.Group
+	}
+	name := "keyturn." + kind + "." + workload.Name
+	if limit := validation.DNS1123SubdomainMaxLength; len(name) > limit {
+		h := digest.New(nil, "keyturn/baseline-name/v1")
+		h.Add(name)
+		name = strings.TrimRight(name[:limit-digestDigits-1], ".-") + "-" + h.Hex()[:digestDigits]
+	}
+	return marks.Name{Kind: refs.Secret, Name: name}
+}
+
+// ErrNewer means that a later keyturn wrote the baseline.
+var ErrNewer = errors.New("it was written by a newer keyturn; upgrade this one")
+
+// Parse is the inverse of Encode.
+func Parse(data []byte) (*Baseline, error) {
+	var b Baseline
+	// A field of the wrong type does not keep the version from being read.
+	err := json.Unmarshal(data, &b)
+	switch {
+	case b.Version > formatVersion:
+		return nil, ErrNewer
+	case err != nil || b.Version != formatVersion || len(b.Salt) != SaltSize:
+		return nil, fmt.Errorf("its key %q is damaged", DataKey)
+	}
+	return &b, nil
+}
+
+// Encode gives the value of DataKey. Equal baselines give equal bytes.
+func (b Baseline) Encode() []byte {
+	data, err := json.Marshal(b)
+	if err != nil {
+		panic(err) // Only a time beyond the year 9999 could do it.
+	}
+	return data
+}
+
+// LiveHash is the mark of roll number Rolls. It starts with a tag that depends
+// on the count alone, by which a roll that was made but not recorded is known
+// even after the content has moved on.
+func (b Baseline) LiveHash() string {
+	h := b.hashOf(b.Rolls)
+	tag := h.Hex()[:tagDigits]
+	for _, name := range slices.Sorted(maps.Keys(b.Objects)) {
+		keys := b.Objects[name].Keys
+		h.Add(name, strconv.Itoa(len(keys)))
+		h.AddMap(keys)
+	}
+	return tag + h.Hex()[:digestDigits-tagDigits]
+}
+
+// Precedes reports whether liveHash is that of the roll after the last recorded one.
+func (b Baseline) Precedes(liveHash string) bool {
+	return liveHash != "" && strings.HasPrefix(liveHash, b.hashOf(b.Rolls + 1).Hex()[:tagDigits])
+}
+
+func (b Baseline) hashOf(roll int) digest.Hasher {
+	h := digest.New(b.Salt, "keyturn/live-hash/v1")
+	h.Add(strconv.Itoa(roll))
+	return h
+}

@@ -1,0 +1,187 @@
+package fake
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/refs"
+)
+
+// Namespace is what a test does to one, as a user or an operator would. None of
+// it counts as a Request. An id is such as "Deployment/web" or "Secret/db".
+type Namespace struct {
+	*Cluster
+	Name string
+}
+
+// Namespace makes one, unless it is there.
+func (c *Cluster) Namespace(name string) Namespace {
+	n := Namespace{c, name}
+	if c.objects[n.Key("Namespace/"+name)] == nil {
+		c.put(clustertest.Parse(c.t, "kind: Namespace\nmetadata: {name: "+name+"}"))
+	}
+	return n
+}
+
+// Key returns that of an id.
+func (n Namespace) Key(id string) cluster.Key {
+	title, name, _ := strings.Cut(id, "/")
+	kind, group, _ := strings.Cut(title, ".")
+	for _, row := range refs.WorkloadKinds {
+		if group == "" && row.Kind == kind {
+			group = row.Group
+		}
+	}
+	return cluster.Key{Namespace: n.Name, Group: group, Kind: kind, Name: name}
+}
+
+// Get returns nil if there is no such object.
+func (n Namespace) Get(id string) *unstructured.Unstructured {
+	if s := n.objects[n.Key(id)]; s != nil {
+		return s.Unstructured
+	}
+	return nil
+}
+
+// Data returns the values of a Secret or a ConfigMap, or nil if there is none.
+func (n Namespace) Data(id string) map[string][]byte {
+	if object := n.objectOf(n.objects[n.Key(id)]); object != nil {
+		return object.Data
+	}
+	return nil
+}
+
+// Apply creates an object, or merges the manifest into it.
+func (n Namespace) Apply(manifest string) {
+	n.t.Helper()
+	object := clustertest.Parse(n.t, manifest)
+	object.SetNamespace(n.Name)
+	if s := n.objects[keyOf(object)]; s != nil {
+		n.patch(s, object.Object)
+	} else {
+		n.put(object)
+	}
+}
+
+// Patch takes a merge patch in YAML.
+func (n Namespace) Patch(id, patch string) {
+	n.t.Helper()
+	var parsed fields
+	n.must(yaml.Unmarshal([]byte(patch), &parsed))
+	s := n.objects[n.Key(id)]
+	if s == nil {
+		n.t.Fatalf("there is no %s", id)
+	}
+	n.patch(s, parsed)
+}
+
+// Annotate sets one of keyturn's annotations, given without its prefix, or with "" removes it.
+func (n Namespace) Annotate(id, annotation, value string) {
+	n.t.Helper()
+	text := "null"
+	if value != "" {
+		text = fmt.Sprintf("%q", value)
+	}
+	n.Patch(id, fmt.Sprintf("metadata: {annotations: {keyturn.dev/%s: %s}}", annotation, text))
+}
+
+// Remove deletes an object, and what it owns.
+func (n Namespace) Remove(id string) { n.remove(n.Key(id)) }
+
+// Set gives a Secret exactly these keys and values, given in turn.
+func (n Namespace) Set(name string, pairs ...string) {
+	key := n.Key("Secret/" + name)
+	n.putData(newObject(key, n.objects[key]), "operator", clustertest.Data(pairs...))
+}
+
+// Deploy applies a workload of one pod, or two for a DaemonSet, with annotations
+// and volumes in YAML's flow style, and lets it start.
+func (n Namespace) Deploy(id, annotations, volumes string) {
+	n.t.Helper()
+	kind, name, _ := strings.Cut(id, "/")
+	n.Apply(fmt.Sprintf("kind: %s\nmetadata: {name: %s, annotations: {%s}}\nspec: {template: {spec: {containers: [], volumes: [%s]}}}", kind, name, annotations, volumes))
+	n.Settle()
+}
+
+// Mount is a volume of a Secret: of the keys named, or with none of all.
+func Mount(secret string, keys ...string) string {
+	items := ""
+	if len(keys) > 0 {
+		items = ", items: [{key: " + strings.Join(keys, "}, {key: ") + "}]"
+	}
+	return "{secret: {secretName: " + secret + items + "}}"
+}
+
+// Redeploy changes a pod template as a new image would.
+func (n Namespace) Redeploy(id string) {
+	n.Patch(id, fmt.Sprintf("spec: {template: {metadata: {annotations: {deploy: '%d'}}}}", n.version))
+}
+
+// Undo is `kubectl rollout undo`. It returns false if there is no earlier revision.
+func (n Namespace) Undo(id string) bool {
+	w := n.objects[n.Key(id)]
+	kind, path := refs.ControllerRevision, []string{"data", "spec", "template"}
+	if w.GetKind() == refs.Deployment.Kind {
+		kind, path = refs.ReplicaSet, path[1:]
+	}
+	revisions := n.revisions(w, kind)
+	if len(revisions) < 2 {
+		return false
+	}
+	object := w.DeepCopy()
+	n.must(unstructured.SetNestedMap(object.Object, revisions[len(revisions)-2].nested(path...), "spec", "template"))
+	n.put(object)
+	return true
+}
+
+// Running returns what each Ready pod of a workload, or with "" of all, holds, oldest first.
+func (n Namespace) Running(workload string) (starts []Start) {
+	for _, pod := range n.sorted(func(key cluster.Key, _ *stored) bool { return key.Namespace == n.Name && key.GroupKind() == refs.Pod }) {
+		if pod.isReady() && (workload == "" || pod.holds.Workload == workload) {
+			starts = append(starts, *pod.holds)
+		}
+	}
+	return starts
+}
+
+// Restart starts a pod's containers again, on the values that are there now.
+func (n Namespace) Restart(pod string) {
+	s := n.objects[n.Key("Pod/"+pod)]
+	n.runPod(n.patch(s, fields{"status": fields{"conditions": nil, "containerStatuses": nil}}))
+}
+
+// Started returns the value that each pod of a workload has started on, oldest first.
+func (n Namespace) Started(workload, value string) string {
+	var values []string
+	for _, start := range n.Starts {
+		if start.Pod.Namespace == n.Name && start.Workload == workload {
+			values = append(values, start.Values[value])
+		}
+	}
+	return strings.Join(values, " ")
+}
+
+// IDs returns those of the objects of a kind, sorted.
+func (n Namespace) IDs(kind string) (ids []string) {
+	for key := range n.objects {
+		if key.Namespace == n.Name && key.Kind == kind {
+			ids = append(ids, key.String())
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// AddCopy makes a Secret that is marked as the filter marks its copies.
+func (n Namespace) AddCopy(name string, pairs ...string) {
+	source, _, _ := copies.Split(name)
+	n.Set(name, pairs...)
+	n.Patch("Secret/"+name, `{immutable: true, metadata: {labels: {keyturn.dev/pinned: "true"}, annotations: {keyturn.dev/source: `+source+`}}}`)
+}

@@ -1,0 +1,102 @@
+package fake
+
+import (
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
+)
+
+// Ops returns one that works on the cluster, with the default policies.
+func (c *Cluster) Ops() *ops.Ops {
+	return &ops.Ops{Reader: c, Writer: c, Events: c, Clock: c, Roll: roll.DefaultPolicy, GC: gc.DefaultPolicy}
+}
+
+// Syncer stands for one process that syncs the whole cluster. A new one knows
+// nothing but what the cluster holds.
+type Syncer struct {
+	*ops.Ops
+	// Plans are those of the last Sync.
+	Plans []*ops.Plan
+
+	cluster  *Cluster
+	queue    *schedule.Queue
+	memories map[string]*ops.Memory
+}
+
+// NewSyncer returns one whose policy can be changed until its first Sync.
+func (c *Cluster) NewSyncer() *Syncer { return &Syncer{Ops: c.Ops(), cluster: c} }
+
+// Crash has the syncer forget all that it holds in memory.
+func (s *Syncer) Crash() { s.queue = nil }
+
+// Sync plans and applies each namespace once. The cluster's own controllers do not run.
+func (s *Syncer) Sync() {
+	ctx := s.cluster.t.Context()
+	inventories := s.Reader.Inventories(ctx, "")
+	if s.queue == nil {
+		s.queue, s.memories = schedule.NewQueue(s.Roll.MaxInFlight, s.Roll.Timeout), map[string]*ops.Memory{}
+		for _, inv := range inventories {
+			s.queue.Await(inv.Name)
+		}
+	}
+	s.Plans = nil
+	for _, inv := range inventories {
+		if s.memories[inv.Name] == nil {
+			s.memories[inv.Name] = &ops.Memory{}
+		}
+		plan := s.Plan(ctx, inv, s.memories[inv.Name])
+		s.Report(plan, s.queue)
+		s.Plans = append(s.Plans, plan)
+	}
+	s.queue.Admit(s.Clock.Now())
+	for _, plan := range s.Plans {
+		_ = s.Apply(ctx, plan, s.queue, func(cluster.Key) bool { return true }) // The next Sync tries again.
+	}
+}
+
+// Run syncs and lets the cluster work for a period, as a controller would: on
+// each change, and at each time that a plan names.
+func (s *Syncer) Run(period time.Duration) {
+	c := s.cluster
+	for end := c.now.Add(period); ; {
+		version := c.version
+		s.Sync()
+		if c.Step(); c.version != version {
+			continue
+		}
+		next := end
+		for _, plan := range s.Plans {
+			if at := plan.Recheck(); at.After(c.now) {
+				next = cluster.Earliest(next, at)
+			}
+		}
+		if !c.now.Before(end) {
+			return
+		}
+		c.now = next
+	}
+}
+
+// Step returns a workload's in the last Sync, or nil if it follows nothing.
+func (s *Syncer) Step(key cluster.Key) *ops.Step {
+	for _, plan := range s.Plans {
+		for _, step := range plan.Steps {
+			if step.Key == key {
+				return step
+			}
+		}
+	}
+	return nil
+}
+
+// Troubles returns those of the last Sync.
+func (s *Syncer) Troubles() (all []cluster.Problem) {
+	for _, plan := range s.Plans {
+		all = append(all, plan.Troubles()...)
+	}
+	return all
+}

@@ -1,0 +1,37 @@
+package cluster
+
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
+)
+
+// NamespaceKind is the kind of a Namespace.
+var NamespaceKind = refs.GroupKind{Kind: "Namespace"}
+
+// Namespace is what keyturn needs of one. Its Key has its own name as the
+// namespace, which is where its Events go.
+type Namespace struct {
+	Identity
+	Settings Settings
+}
+
+// NamespaceOf records a Namespace.
+func NamespaceOf(object metav1.Object) *Namespace {
+	id := identityOf("v1", NamespaceKind.Kind, object)
+	id.Namespace = id.Name
+	return &Namespace{Identity: id, Settings: settingsOf(object)}
+}
+
+// Settings are the annotations, of the same names, that people put on a
+// workload or a Namespace. They are as written, and may be malformed.
+type Settings struct{ Follow, Ignore, Paused string }
+
+func settingsOf(object metav1.Object) Settings {
+	annotations := object.GetAnnotations()
+	value := func(key string) string { return strings.TrimSpace(annotations[key]) }
+	return Settings{Follow: value(marks.Follow), Ignore: value(marks.Ignore), Paused: value(marks.Paused)}
+}

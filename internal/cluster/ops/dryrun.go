@@ -1,0 +1,48 @@
+package ops
+
+import (
+	"context"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
+)
+
+// DryRun is a Writer and a Recorder that writes nothing, and answers as if it had.
+type DryRun struct{}
+
+// PatchTemplate implements Writer.
+func (DryRun) PatchTemplate(_ context.Context, workload cluster.Workload, annotations map[string]string) (*cluster.Workload, error) {
+	workload.Template = workload.Template.With(annotations)
+	return &workload, nil
+}
+
+// Save implements Writer. The result has the resourceVersion that the server
+// still has, so a Memory takes it for current until someone really writes.
+func (DryRun) Save(_ context.Context, secret cluster.OwnSecret, existing *cluster.Object) (*cluster.Object, error) {
+	saved := &cluster.Object{Type: secret.Type, Data: secret.Data}
+	if saved.Key = cluster.KeyOf(secret.Namespace, marks.Name{Kind: refs.Secret, Name: secret.Name}); existing != nil {
+		saved.Meta = existing.Meta
+	}
+	if secret.Owner != nil {
+		saved.Owner = secret.Owner.UID
+	}
+	return saved, nil
+}
+
+// SetFinalizers implements Writer.
+func (DryRun) SetFinalizers(_ context.Context, object cluster.Identity, _ []string) (string, error) {
+	return object.ResourceVersion, nil
+}
+
+// Annotate implements Writer.
+func (DryRun) Annotate(context.Context, cluster.Identity, map[string]string) error { return nil }
+
+// Delete implements Writer.
+func (DryRun) Delete(context.Context, cluster.Identity) error { return nil }
+
+// Restore implements Writer.
+func (DryRun) Restore(context.Context, *cluster.Backup) error { return nil }
+
+// Record implements Recorder.
+func (DryRun) Record(context.Context, cluster.Event) {}

@@ -1,0 +1,22 @@
+package cluster
+
+import "time"
+
+// Latest returns the later of two times.
+func Latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// Earliest returns the earlier of two times. The zero time counts as none.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Second cuts a time to what Kubernetes stores of one.
+func Second(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
