@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"keyturn.dev/keyturn/internal/filter/host"
-	"keyturn.dev/keyturn/internal/filter/view"
+	"keyturn.dev/keyturn/internal/shared/printable"
 )
 
 // output is a command's --output flag, with a way to show a T for each value.
@@ -44,7 +44,7 @@ func (o *output[T]) print(cmd *cobra.Command, value T) error {
 }
 
 func asJSON[T any](value T) string {
-	text, err := view.JSON(value)
+	text, err := printable.JSON(value)
 	cobra.CheckErr(err) // reports are strings and lists, which always encode
 	return text
 }

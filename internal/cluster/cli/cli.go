@@ -14,6 +14,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/schedule"
+	"keyturn.dev/keyturn/internal/shared/printable"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
@@ -31,12 +32,12 @@ type Session struct {
 
 // say prints one line about an object.
 func (s Session) say(key cluster.Key, format string, args ...any) {
-	fmt.Fprintf(s.Out, "%s %s%s\n", s.name(key), fmt.Sprintf(format, args...), s.dryRunNote())
+	fmt.Fprintf(s.Out, "%s %s%s\n", s.name(key), printable.Text(fmt.Sprintf(format, args...)), s.dryRunNote())
 }
 
 func (s Session) warn(problems ...cluster.Problem) {
 	for _, p := range problems {
-		fmt.Fprintf(s.Err, "warning: %s: %s\n", s.name(p.Object.Key), p.Message)
+		fmt.Fprintf(s.Err, "warning: %s: %s\n", s.name(p.Object.Key), printable.Text(p.Message))
 	}
 }
 
@@ -111,7 +112,11 @@ func (s Session) printTable(rows [][]string) error {
 		if s.Namespace != "" {
 			row = row[1:]
 		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = printable.Text(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	return table.Flush()
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/status"
+	"keyturn.dev/keyturn/internal/shared/printable"
 )
 
 type jsonReport struct {
@@ -37,9 +37,11 @@ func (s Session) printJSON(report status.Report) error {
 	for _, p := range report.Problems {
 		out.Problems = append(out.Problems, jsonProblem{p.Object.Namespace, p.Object.String(), p.Reason, p.Message})
 	}
-	encoder := json.NewEncoder(s.Out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(out)
+	text, err := printable.JSON(out)
+	if err == nil {
+		_, err = fmt.Fprint(s.Out, text)
+	}
+	return err
 }
 
 func (s Session) printTables(report status.Report) error {

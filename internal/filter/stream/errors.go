@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"regexp"
 	"sort"
-	"strconv"
 	"strings"
+
+	"keyturn.dev/keyturn/internal/shared/printable"
 )
 
 // Place says where something stands in the input. Any part may be unknown.
@@ -41,15 +42,8 @@ func (p Place) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// Printable escapes line breaks and control characters, so that text from the
-// input stays on one line and cannot drive a terminal.
-func Printable(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return text
-	}
-	escaped := strconv.Quote(text)
-	return escaped[1 : len(escaped)-1]
-}
+// Printable returns text from the input as a message may show it.
+func Printable(text string) string { return printable.Text(text) }
 
 // Error is a problem with the input. It never holds a Secret's value.
 type Error struct {

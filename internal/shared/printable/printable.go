@@ -1,4 +1,5 @@
-package view
+// Package printable makes text from manifests or from a cluster safe to show on a terminal.
+package printable
 
 import (
 	"encoding/json"
@@ -7,6 +8,16 @@ import (
 	"strings"
 	"unicode/utf16"
 )
+
+// Text escapes line breaks and control characters, so that the text stays on one
+// line and cannot drive a terminal.
+func Text(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return text
+	}
+	escaped := strconv.Quote(text)
+	return escaped[1 : len(escaped)-1]
+}
 
 // JSON writes a report with indentation. Beyond what JSON demands, it escapes
 // every character that could drive a terminal or reorder a line.
