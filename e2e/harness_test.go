@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -71,6 +73,37 @@ spec:
 	if _, err := c.Kubelet.Restart(t, ns, "web-0"); err == nil {
 		t.Error("a pod restarted without its Secret")
 	}
+}
+
+func TestHarnessKubeletCrashes(t *testing.T) {
+	s := newClusterSite(t)
+	await := func(want string) {
+		t.Helper()
+		harness.Eventually(t, func() error {
+			status, _ := json.Marshal(s.get("Pod/web-0").Object["status"])
+			if !regexp.MustCompile(want + `.*"phase":"Running"`).Match(status) {
+				return fmt.Errorf("the pod's status is %s, want Running and %s", status, want)
+			}
+			return nil
+		})
+	}
+	const looping = `"lastState":{"terminated":{"exitCode":1.*"ready":false.*"restartCount":[2-9].*CrashLoopBackOff`
+	const well = `"ready":true.*"state":{"running"`
+	s.setPassword("db", 0)
+	s.Kubelet.Crash(s.ns, harness.Got("hunter0"))
+	s.apply(clusterWorkload("StatefulSet/web", "", clusterPod("db")))
+	harness.Eventually(t, func() error { return clusterExpect("starts", len(s.passwords("web")), 1) })
+	await(looping)
+
+	mend := s.Kubelet.CrashAfter(s.ns, time.Hour, harness.Got("hunter1"))
+	s.setPassword("db", 1)
+	await(well)
+	mend()
+	mend = s.Kubelet.CrashAfter(s.ns, 2*time.Second, harness.Got("hunter1"))
+	await(looping)
+	mend()
+	await(well)
+	s.awaitPasswords("StatefulSet/web", 0, 1)
 }
 
 func TestHarnessCertManagerRenews(t *testing.T) {

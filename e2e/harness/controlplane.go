@@ -26,6 +26,7 @@ const ContextName = "e2e"
 var controllers = []string{
 	"deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob", "replicationcontroller",
 	"garbagecollector", "namespace", "serviceaccount", "root-ca-cert-publisher", "clusterrole-aggregation", "pvc-protection",
+	"resourcequota",
 }
 
 // controlPlane runs the servers directly, not through envtest, whose children

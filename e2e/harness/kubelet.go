@@ -39,6 +39,8 @@ type Kubelet struct {
 	stalled map[string]bool
 	starts  map[string][]Start
 	started map[types.UID]Start
+	// crashRules are by namespace. A slice in it is replaced, never changed.
+	crashRules map[string][]*crashRule
 }
 
 func startKubelet(ctx context.Context, clientset kubernetes.Interface) (*Kubelet, error) {
@@ -56,6 +58,7 @@ func startKubelet(ctx context.Context, clientset kubernetes.Interface) (*Kubelet
 		queue: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](20*time.Millisecond, time.Second)),
 		stalled: map[string]bool{}, starts: map[string][]Start{}, started: map[types.UID]Start{},
+		crashRules: map[string][]*crashRule{},
 	}
 	enqueue := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod))) }
 	_, err := pods.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, pod any) { enqueue(pod) }})
@@ -89,7 +92,8 @@ func (k *Kubelet) Starts(namespace string) []Start {
 }
 
 // Running returns how each Running pod in a namespace last started, given a
-// label selector such as "app=web" or "". Terminating pods are left out.
+// label selector such as "app=web" or "". Terminating and crash-looping pods
+// are left out.
 func (k *Kubelet) Running(t testing.TB, namespace, selector string) []Start {
 	t.Helper()
 	pods, err := k.client.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{LabelSelector: selector})
@@ -98,7 +102,7 @@ func (k *Kubelet) Running(t testing.TB, namespace, selector string) []Start {
 	defer k.mu.Unlock()
 	var running []Start
 	for _, pod := range pods.Items {
-		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && waitingMessage(&pod) == "" {
 			running = append(running, k.started[pod.UID])
 		}
 	}
@@ -118,6 +122,9 @@ func (k *Kubelet) Restart(t testing.TB, namespace, name string) (Start, error) {
 		return Start{}, err
 	}
 	k.record(pod, start, true)
+	if pod.Status.Phase == corev1.PodRunning {
+		must(t, k.setStatus(t.Context(), pod, restartedStatus(pod)))
+	}
 	return start, nil
 }
 
@@ -150,6 +157,8 @@ func (k *Kubelet) advance(ctx context.Context, pod *corev1.Pod) bool {
 			ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
 			Target:     corev1.ObjectReference{Kind: "Node", Name: nodeName},
 		}, metav1.CreateOptions{}) == nil
+	case pod.Status.Phase == corev1.PodRunning:
+		return k.supervise(ctx, pod)
 	case pod.Status.Phase != corev1.PodPending || pod.Annotations[NeverReady] != "":
 		return true
 	case k.isStalled(pod.Namespace):
@@ -163,7 +172,11 @@ func (k *Kubelet) advance(ctx context.Context, pod *corev1.Pod) bool {
 		return false
 	}
 	k.record(pod, start, waitingMessage(pod) != "")
-	return k.setStatus(ctx, pod, startedStatus(pod)) == nil
+	status := startedStatus(pod)
+	if k.crashRuleFor(pod.Namespace, start).isAtOnce() && status.Phase == corev1.PodRunning {
+		status = crashedStatus(pod)
+	}
+	return k.setStatus(ctx, pod, status) == nil
 }
 
 func (k *Kubelet) isStalled(namespace string) bool {

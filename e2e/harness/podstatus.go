@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -21,6 +23,49 @@ func waitingStatus(pod *corev1.Pod, reason error) corev1.PodStatus {
 	})
 }
 
+// restartedStatus is that of a Running pod whose containers have started again.
+func restartedStatus(pod *corev1.Pod) corev1.PodStatus {
+	return afterExit(pod, startedStatus(pod))
+}
+
+// crashedStatus is that of a pod whose containers have been restarted, have
+// exited once more, and wait for their next try. Its phase stays Running.
+func crashedStatus(pod *corev1.Pod) corev1.PodStatus {
+	return afterExit(pod, podStatus(pod, corev1.PodRunning, corev1.ContainerState{
+		Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: "back-off restarting failed container"},
+	}))
+}
+
+// afterExit adds a restart to a status, and keeps the times that one leaves alone.
+func afterExit(pod *corev1.Pod, status corev1.PodStatus) corev1.PodStatus {
+	now := metav1.Now()
+	status.StartTime = cmp.Or(pod.Status.StartTime, status.StartTime)
+	for i, condition := range status.Conditions {
+		for _, former := range pod.Status.Conditions {
+			if former.Type == condition.Type && former.Status == condition.Status {
+				status.Conditions[i] = former
+			}
+		}
+	}
+	for i := range status.ContainerStatuses {
+		var former corev1.ContainerStatus
+		if i < len(pod.Status.ContainerStatuses) {
+			former = pod.Status.ContainerStatuses[i]
+		}
+		container := &status.ContainerStatuses[i]
+		container.RestartCount = former.RestartCount + 1
+		container.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1, StartedAt: now, FinishedAt: now}
+		switch {
+		case container.State.Running == nil:
+		case former.State.Running != nil:
+			container.LastTerminationState.Terminated.StartedAt = former.State.Running.StartedAt
+		default:
+			container.LastTerminationState = former.LastTerminationState
+		}
+	}
+	return status
+}
+
 func waitingMessage(pod *corev1.Pod) string {
 	for _, container := range pod.Status.ContainerStatuses {
 		if container.State.Waiting != nil {
@@ -32,7 +77,7 @@ func waitingMessage(pod *corev1.Pod) string {
 
 func podStatus(pod *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerState) corev1.PodStatus {
 	now := metav1.Now()
-	running := phase == corev1.PodRunning
+	running := state.Running != nil
 	ready := corev1.ConditionFalse
 	if running {
 		ready = corev1.ConditionTrue
