@@ -9,8 +9,8 @@ import (
 	"keyturn.dev/keyturn/render"
 )
 
-func requiring(secret string, keys ...string) string {
-	return deployment("volumes: [{name: v, secret: {secretName: " + secret + ", items: [{key: " + strings.Join(keys, "}, {key: ") + "}]}}]")
+func requiring(keys ...string) string {
+	return deployment("volumes: [{name: v, secret: {secretName: demo.tls, items: [{key: " + strings.Join(keys, "}, {key: ") + "}]}}]")
 }
 
 func statefulSet(service, podSpec string) string {
@@ -22,7 +22,7 @@ func issuer(name, spec string) string {
 }
 
 func TestALeafShapesItsSecret(t *testing.T) {
-	input := webService + requiring("demo.tls", "keystore.jks", "truststore.jks", "keystore.p12", "truststore.p12", "key.der", "tls-combined.pem") +
+	input := webService + requiring("keystore.jks", "truststore.jks", "keystore.p12", "truststore.p12", "key.der", "tls-combined.pem") +
 		withLeaf(`secretTemplate: {labels: {team: shop}, annotations: {example.com/owner: shop}}, additionalOutputFormats: [{type: DER}, {type: CombinedPEM}],
     keystores: {jks: {create: true, alias: web, password: changeit}, pkcs12: {create: true, profile: Modern2023, passwordSecretRef: {name: store, key: password}}}`)
 	output, report := mustRun(t, render.Options{}, input)
@@ -90,11 +90,11 @@ func TestLeafRefusals(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ input, want string }{
 		"200 Services": {services.String() + withTLS(""), leaf + `: the leaf "demo.tls" would have 805 DNS names and a request of about 4`},
-		"a keystore that is not asked for": {requiring("demo.tls", "keystore.jks") + withLeaf("keystores: {jks: {create: false, password: hunter2}}"),
+		"a keystore that is not asked for": {requiring("keystore.jks") + withLeaf("keystores: {jks: {create: false, password: hunter2}}"),
 			reader + `the key "keystore.jks" of "demo.tls", which cert-manager writes only if asked; set ` + leaf + ".keystores.jks, with create: true"},
-		"the other format": {requiring("demo.tls", "key.der") + withLeaf("additionalOutputFormats: [{type: CombinedPEM}]"),
+		"the other format": {requiring("key.der") + withLeaf("additionalOutputFormats: [{type: CombinedPEM}]"),
 			reader + `the key "key.der" of "demo.tls", which cert-manager writes only if asked; set ` + leaf + ".additionalOutputFormats: [{type: DER}]"},
-		"a keystore by another name": {requiring("demo.tls", "kafka.p12") + withLeaf("keystores: {pkcs12: {create: true, password: hunter2}}"),
+		"a keystore by another name": {requiring("kafka.p12") + withLeaf("keystores: {pkcs12: {create: true, password: hunter2}}"),
 			reader + `the key "kafka.p12" of "demo.tls", but cert-manager writes only tls.crt, tls.key, ca.crt, keystore.p12, truststore.p12;`},
 		"a password that is not there": {secret("store", "stringData: {pass: hunter2}") + withLeaf("keystores: {jks: {create: true, passwordSecretRef: {name: store, key: password}}}"),
 			leaf + `.keystores: the Secret "store" has no key "password"`},
@@ -110,8 +110,8 @@ func TestLeafRefusals(t *testing.T) {
 		"two in one glob":    {withTLS("shareWith: ['a,b']"), `document 2, Config, line 11: tls.shareWith[0]: "a,b" is not a glob for a namespace`},
 
 		"ACME and a common name": {acme("commonName: shop"), leaf + ".commonName: Issuer/acme is an ACME issuer, which needs the common name among"},
-		"ACME and ca.crt":        {requiring("demo.tls", "tls.crt", "ca.crt") + acme("commonName: shop.example.com"), reader + `the key "ca.crt" of "demo.tls"` + noCA},
-		"ACME and a truststore": {requiring("demo.tls", "keystore.jks", "truststore.jks") + acme("keystores: {jks: {create: true, password: hunter2}}"),
+		"ACME and ca.crt":        {requiring("tls.crt", "ca.crt") + acme("commonName: shop.example.com"), reader + `the key "ca.crt" of "demo.tls"` + noCA},
+		"ACME and a truststore": {requiring("keystore.jks", "truststore.jks") + acme("keystores: {jks: {create: true, password: hunter2}}"),
 			reader + `the key "truststore.jks" of "demo.tls"` + noCA},
 		"ACME and the published CA": {mounting("demo.ca-cert") + acme(""), reader + `"demo.ca-cert"` + noCA},
 	} {

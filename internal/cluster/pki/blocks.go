@@ -99,6 +99,6 @@ func isCut(der []byte) bool {
 // endsInBeginLine reports whether a PEM file stops within the first line of a
 // further certificate.
 func endsInBeginLine(data []byte) bool {
-	line := data[bytes.LastIndexByte(data, '\n')+1:]
-	return len(line) > len("-----") && bytes.HasPrefix([]byte("-----BEGIN CERTIFICATE-----"), line)
+	whole, last := []byte("-----BEGIN CERTIFICATE-----"), data[bytes.LastIndexByte(data, '\n')+1:]
+	return len(last) > len("-----") && bytes.HasPrefix(whole, last)
 }
