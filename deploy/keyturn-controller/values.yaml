@@ -34,6 +34,10 @@ gc:
   # deleted can then stay Terminating, since the controller's Role goes before its finalizers do.
   protect: false
 
+# Fill each empty Secret or ConfigMap that asks for another namespace's CA in
+# keyturn.dev/ca-from, if that CA's release lists the namespace in tls.shareWith.
+shareCAs: false
+
 tlsLock:
   # Refuse an upgrade that turns TLS on or off in a release filtered with --tls-lock.
   # This adds ValidatingAdmissionPolicies, which need Kubernetes 1.30.

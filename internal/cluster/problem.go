@@ -22,6 +22,7 @@ const (
 	Looping             Reason = "Looping"
 	WouldNotStart       Reason = "WouldNotStart"
 	InvalidCertificate  Reason = "InvalidCertificate"
+	UntrustedLeaf       Reason = "UntrustedLeaf"
 	PatchIgnored        Reason = "PatchIgnored"
 )
 
@@ -44,6 +45,8 @@ const (
 	BlocksNamespace     Reason = "BlocksNamespace"
 	PublishFailed       Reason = "PublishFailed"
 	CANotPublished      Reason = "CANotPublished"
+	CANotShared         Reason = "CANotShared"
+	CertificateGone     Reason = "CertificateGone"
 )
 
 // What was done.
@@ -52,6 +55,7 @@ const (
 	Collected   Reason = "Collected"
 	Restored    Reason = "Restored"
 	CAPublished Reason = "CAPublished"
+	CAShared    Reason = "CAShared"
 )
 
 // IsOftenBrief reports whether an ordinary deploy shows the problem for a

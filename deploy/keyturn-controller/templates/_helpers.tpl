@@ -64,6 +64,9 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, {{ if not .Values.namespaces }}list, {{ end }}watch]
+  - apiGroups: [cert-manager.io]
+    resources: [certificates]
+    verbs: [list]
   {{- range include "keyturn.customKinds" . | fromJsonArray }}
   - apiGroups: [{{ .group | quote }}]
     resources: [{{ .resource | quote }}]

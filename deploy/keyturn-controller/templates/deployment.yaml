@@ -47,6 +47,9 @@ spec:
             - --grace={{ .Values.gc.grace }}
             - --ignore-history={{ .Values.gc.ignoreHistory }}
             - --protect={{ .Values.gc.protect }}
+            {{- if .Values.shareCAs }}
+            - --share-cas
+            {{- end }}
             - --resync={{ .Values.resync }}
             - --warn-after={{ .Values.warnAfter }}
             - --log-level={{ .Values.log.level }}

@@ -89,6 +89,8 @@ func (s Session) inspect(ctx context.Context, plan *ops.Plan) (status.Report, er
 			errs = append(errs, fmt.Errorf("%s: %w", s.name(step.Key), step.Err))
 		}
 	}
+	tlsProblems, err := s.Ops.TLSProblems(ctx, inv)
+	facts.Problems, errs = append(facts.Problems, tlsProblems...), append(errs, err)
 	targets := publications(inv)
 	for _, target := range slices.SortedFunc(maps.Keys(targets), cluster.Key.Compare) {
 		d, err := s.Ops.Publish(ctx, target, targets[target])

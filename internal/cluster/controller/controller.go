@@ -1,6 +1,7 @@
-// Package controller runs sync and gc continuously. It has three loops: rolls
-// for each namespace, publishing for each CA Secret, and a sweep of each
-// namespace that protects and collects copies and raises what status shows.
+// Package controller runs sync and gc continuously. It has four loops: rolls
+// for each namespace, publishing for each CA Secret, sharing for each request
+// for one, and a sweep of each namespace that protects and collects copies and
+// raises what status shows.
 package controller
 
 import (
@@ -69,7 +70,7 @@ func Run(ctx context.Context, config *rest.Config, options Options, log *slog.Lo
 	}
 	err = errors.Join(
 		c.metrics.register(ctrlmetrics.Registry, counters),
-		c.rolls.loop.addTo(mgr), c.publishing.loop.addTo(mgr), c.sweeps.loop.addTo(mgr),
+		c.rolls.loop.addTo(mgr), c.publishing.loop.addTo(mgr), c.sharing.loop.addTo(mgr), c.sweeps.loop.addTo(mgr),
 		mgr.Add(everyReplica(cache.Run)),
 		mgr.Add(everyReplica(func(ctx context.Context) { c.checkRights(ctx, client) })),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { c.lead(ctx, cache.Tried()); return nil })),
@@ -106,6 +107,7 @@ type controller struct {
 
 	rolls      *rolls
 	publishing *publishing
+	sharing    *sharing
 	sweeps     *sweeps
 }
 
@@ -114,7 +116,7 @@ func newController(options Options, o *ops.Ops, log *slog.Logger) *controller {
 	c := &controller{options: options, log: log, ops: o, events: &events{log: log, sink: o.Events}, listed: make(chan struct{})}
 	o.Events = c.events
 	c.rolls, c.publishing, c.sweeps = newRolls(c), newPublishing(c), newSweeps(c)
-	c.metrics = newMetrics(c)
+	c.sharing, c.metrics = newSharing(c), newMetrics(c)
 	return c
 }
 

@@ -73,7 +73,7 @@ func newRig(t *testing.T, adjust func(*Options)) rig {
 	o.Roll, o.GC = options.Roll, options.GC
 	r := rig{newController(options, o, slog.New(slog.DiscardHandler)), c.Namespace("apps"), t, prometheus.NewRegistry(), new([]string)}
 	r.cache = listingCache{c, t}
-	for _, l := range []*loop{r.rolls.loop, r.sweeps.loop, r.publishing.loop} {
+	for _, l := range []*loop{r.rolls.loop, r.sweeps.loop, r.publishing.loop, r.sharing.loop} {
 		l.queue.ShutDown()
 		l.queue = wakeLog{loop: l.name, woken: r.woken}
 	}

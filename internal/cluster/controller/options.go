@@ -30,6 +30,9 @@ type Options struct {
 	Grace   time.Duration
 	Protect bool
 
+	// ShareCAs fills the objects that have keyturn.dev/ca-from.
+	ShareCAs bool
+
 	MetricsAddress, HealthAddress string
 	LeaderElect                   bool
 	LeaseName, LeaseNamespace     string

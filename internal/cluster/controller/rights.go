@@ -40,6 +40,7 @@ func Rights(o Options, registry kinds.Registry) []kube.Right {
 	if need(kube.Namespaces.GroupResource(), "get", "watch"); len(o.Namespaces) == 0 {
 		need(kube.Namespaces.GroupResource(), "list")
 	}
+	need(kube.Certificates.GroupResource(), "list")
 	write(kube.Events.GroupResource(), "create", "patch")
 	return rights
 }

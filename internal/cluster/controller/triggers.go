@@ -23,6 +23,7 @@ func (c *controller) changed(before, after cluster.Record) {
 		case *cluster.Meta:
 			wakesRolls = wakesRolls || r.IsBaseline
 			wakesSweeps = wakesSweeps || r.IsCopy() || r.Current != "" || (before == nil || after == nil) && c.sweeps.isActive(namespace)
+			c.sharing.objectChanged(*r)
 			if r.Kind == string(refs.Secret) {
 				c.publishing.secretChanged(*r)
 			}

@@ -80,8 +80,8 @@ func (c *Client) Metas(ctx context.Context, kind refs.Kind, namespace string) (m
 	return metas, err
 }
 
-// Certificates lists the TLS Secrets of a namespace, less their private keys.
-func (c *Client) Certificates(ctx context.Context, namespace string) ([]*cluster.Object, error) {
+// TLSSecrets lists the TLS Secrets of a namespace, less their private keys.
+func (c *Client) TLSSecrets(ctx context.Context, namespace string) ([]*cluster.Object, error) {
 	var all []*cluster.Object
 	_, err := pages(Secrets, namespace, func(options metav1.ListOptions) (metav1.ListInterface, error) {
 		options.FieldSelector = "type=" + string(corev1.SecretTypeTLS)

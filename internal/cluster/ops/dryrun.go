@@ -38,6 +38,9 @@ func (DryRun) SetFinalizers(_ context.Context, object cluster.Identity, _ []stri
 // Annotate implements Writer.
 func (DryRun) Annotate(context.Context, cluster.Identity, map[string]string) error { return nil }
 
+// FillCA implements Writer.
+func (DryRun) FillCA(context.Context, cluster.Identity, []byte, string) error { return nil }
+
 // Delete implements Writer.
 func (DryRun) Delete(context.Context, cluster.Identity) error { return nil }
 

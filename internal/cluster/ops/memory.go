@@ -21,6 +21,7 @@ type Memory struct {
 	followers map[types.UID]*followerMemory
 	// dropped are the baselines that were last deleted, which a cache may still show.
 	dropped []cluster.Identity
+	trust   Trust
 }
 
 type followerMemory struct {

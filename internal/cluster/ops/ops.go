@@ -42,8 +42,10 @@ type Lister interface {
 	// Inventories returns at least one. What fails is in their Unlisted.
 	Inventories(ctx context.Context, scope string) []*cluster.Inventory
 	Metas(ctx context.Context, kind refs.Kind, scope string) ([]cluster.Meta, error)
-	// Certificates returns the TLS Secrets, less their private keys.
-	Certificates(ctx context.Context, namespace string) ([]*cluster.Object, error)
+	// TLSSecrets returns them less their private keys.
+	TLSSecrets(ctx context.Context, namespace string) ([]*cluster.Object, error)
+	// Certificates returns cert-manager's. That RBAC does not allow it is no error.
+	Certificates(ctx context.Context, namespace string) (_ []cluster.Certificate, allowed bool, _ error)
 }
 
 // Getter reads one object, and returns nil if there is none.
@@ -65,6 +67,8 @@ type Writer interface {
 	Annotate(ctx context.Context, object cluster.Identity, annotations map[string]string) error
 	// Save creates a Secret, or changes existing into it.
 	Save(ctx context.Context, secret cluster.OwnSecret, existing *cluster.Object) (*cluster.Object, error)
+	// FillCA sets ca.crt, and names its source in keyturn.dev/ca-source.
+	FillCA(ctx context.Context, object cluster.Identity, pem []byte, source string) error
 	// SetFinalizers returns the object's new resourceVersion.
 	SetFinalizers(ctx context.Context, object cluster.Identity, finalizers []string) (string, error)
 	Delete(context.Context, cluster.Identity) error

@@ -74,6 +74,7 @@ func (o *Ops) Plan(ctx context.Context, inv *cluster.Inventory, memory *Memory) 
 			o.assess(ctx, inv, step)
 		}
 	})
+	o.waitForLeaves(ctx, p)
 	return p
 }
 

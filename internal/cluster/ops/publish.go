@@ -50,8 +50,13 @@ func (o *Ops) bundleFacts(ctx context.Context, target cluster.Key, sources []clu
 			facts.Sources = append(facts.Sources, source)
 		}
 	}
+	if facts.SourcesInDoubt() {
+		if facts.Certificates, _, err = o.Reader.Certificates(ctx, target.Namespace); err != nil {
+			return facts, err
+		}
+	}
 	if facts.HasFormer() {
-		facts.Leaves, err = o.Reader.Certificates(ctx, target.Namespace)
+		facts.Leaves, err = o.Reader.TLSSecrets(ctx, target.Namespace)
 	}
 	return facts, err
 }

@@ -24,7 +24,7 @@ type Wait struct {
 // IsFault reports whether the wait comes of something that is wrong.
 func (w Wait) IsFault() bool {
 	return slices.Contains([]cluster.Reason{
-		cluster.Looping, cluster.WouldNotStart, cluster.InvalidCertificate, cluster.PatchIgnored, cluster.NamespaceUnreadable,
+		cluster.Looping, cluster.WouldNotStart, cluster.InvalidCertificate, cluster.UntrustedLeaf, cluster.PatchIgnored, cluster.NamespaceUnreadable,
 	}, w.Reason)
 }
 

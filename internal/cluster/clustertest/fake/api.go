@@ -119,8 +119,8 @@ func (c *Cluster) Metas(_ context.Context, kind refs.Kind, scope string) (metas 
 	return metas, nil
 }
 
-// Certificates implements ops.Reader.
-func (c *Cluster) Certificates(ctx context.Context, namespace string) (found []*cluster.Object, _ error) {
+// TLSSecrets implements ops.Reader.
+func (c *Cluster) TLSSecrets(ctx context.Context, namespace string) (found []*cluster.Object, _ error) {
 	metas, err := c.Metas(ctx, refs.Secret, namespace)
 	for _, meta := range metas {
 		if secret := c.objectOf(c.objects[meta.Key]); secret.Type == "kubernetes.io/tls" {

@@ -1,0 +1,207 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+// trustSite has a server and a client in the release's namespace, a client in
+// another, and a controller that shares CAs between the two.
+type trustSite struct {
+	tlsSite
+	abroad tlsSite
+}
+
+func newTrustSite(t *testing.T) trustSite {
+	s := trustSite{tlsSite: newTLSSite(t)}
+	s.abroad = s.beside()
+	site := s.site()
+	site.controllerWith(site.chartRights(), "--share-cas", "--debounce", clusterDebounce.String(), "--namespaces", s.namespace+","+s.abroad.namespace).start()
+	s.applyFiltered(append(trustWorkloads(), tlsConfig("shareWith: ["+s.abroad.namespace+"]"))...)
+	request := strings.Replace(tlsDocBlocks(t, "trust.md", "A client in another namespace")[1], "apps/", s.namespace+"/", 1)
+	s.abroad.applyFiltered(request, clusterWorkload("Deployment/client", "", clusterMount("configMap: {name: demo-ca, items: [{key: ca.crt, path: ca.crt}]}")))
+	s.issued("demo.tls")
+	s.awaitClients(s.published())
+	s.AwaitRollout(t, s.namespace, "StatefulSet/demo-store")
+	return s
+}
+
+func trustWorkloads() []string {
+	return []string{
+		tlsService,
+		clusterWorkload("StatefulSet/demo-store", "", clusterMount("secret: {secretName: demo.tls}")),
+		clusterWorkload("Deployment/client", "", clusterMount("secret: {secretName: demo.ca-cert}")),
+	}
+}
+
+func (s trustSite) published() (text string) {
+	harness.Eventually(s.t, func() error {
+		text = string(s.site().secretData("demo.ca-cert")["ca.crt"])
+		return clusterExpect("whether a CA is published", text != "", true)
+	})
+	return text
+}
+
+// awaitClients waits until the one pod of each client runs on these CAs.
+func (s trustSite) awaitClients(cas string) {
+	s.t.Helper()
+	for _, namespace := range []string{s.namespace, s.abroad.namespace} {
+		harness.Eventually(s.t, func() error {
+			pods := s.Kubelet.Running(s.t, namespace, "app=client")
+			return clusterExpect("whether the client in "+namespace+" has the CAs", len(pods) == 1 && pods[0].Files["v/ca.crt"] == cas, true)
+		})
+		s.AwaitRollout(s.t, namespace, "Deployment/client")
+	}
+}
+
+// server returns the pair that the server's pod was given.
+func (s trustSite) server() identity {
+	s.t.Helper()
+	files := s.Kubelet.Running(s.t, s.namespace, "app=demo-store")[0].Files
+	pair, err := tls.X509KeyPair([]byte(files["v/tls.crt"]), []byte(files["v/tls.key"]))
+	must(s.t, err)
+	id := identity{Certificate: pair, roots: x509.NewCertPool()}
+	id.roots.AppendCertsFromPEM([]byte(files["v/ca.crt"]))
+	return id
+}
+
+// connect has each client that runs now shake hands with a server.
+func (s trustSite) connect(server identity) (errs []error) {
+	for _, namespace := range []string{s.namespace, s.abroad.namespace} {
+		for _, pod := range s.Kubelet.Running(s.t, namespace, "app=client") {
+			// The server asks for a certificate, and gets its own.
+			client := identity{Certificate: server.Certificate, roots: x509.NewCertPool()}
+			client.roots.AppendCertsFromPEM([]byte(pod.Files["v/ca.crt"]))
+			errs = append(errs, handshake(s.t, server, client, "web."+s.namespace+".svc"))
+		}
+	}
+	must(s.t, clusterExpect("whether both clients run", len(errs) >= 2, true))
+	return errs
+}
+
+// withCmctl stands in for `cmctl -n NAMESPACE renew NAME`, which sets this condition.
+const withCmctl = `cmctl() { kubectl -n "$2" patch certificate "$4" --subresource status --type json -p '[{"op": "add", "path": "/status/conditions/-",
+  "value": {"type": "Issuing", "status": "True", "reason": "ManuallyTriggered", "lastTransitionTime": "'"$(date -u +%FT%TZ)"'"}}]'; }
+`
+
+func TestTLSTheRunbookReplacesACompromisedCA(t *testing.T) {
+	s := newTrustSite(t)
+	steps := tlsDocBlocks(t, "trust.md", "Replacing a compromised CA key")
+	stolen, before := s.server(), s.site().get("Secret/demo.ca-tls").GetUID()
+	must(t, errors.Join(s.connect(stolen)...))
+
+	s.follow(steps[0])
+	s.awaitClients(s.published())
+	must(t, errors.Join(s.connect(s.server())...))
+
+	// While the servers roll, these same clients meet both leaves.
+	s.follow(withCmctl + steps[1])
+	must(t, errors.Join(append(s.connect(stolen), s.connect(s.server())...)...))
+
+	s.follow(steps[2])
+	s.awaitClients(string(s.issued("demo.tls").ca))
+	must(t, errors.Join(s.connect(s.server())...))
+	for _, err := range s.connect(stolen) {
+		if _, refused := errors.AsType[x509.UnknownAuthorityError](err); !refused {
+			t.Errorf("a leaf of the old CA gave %v", err)
+		}
+	}
+	must(t, clusterExpect("the UID of the CA's Secret", s.site().get("Secret/demo.ca-tls").GetUID(), before))
+}
+
+func TestTLSClientsWaitWhenTheOldCAIsDroppedTooSoon(t *testing.T) {
+	s := newTrustSite(t)
+	site, old := s.site(), s.published()
+	site.remove("Secret/demo.ca-tls")
+	harness.Eventually(t, func() error {
+		return clusterExpect("the number of published CAs", strings.Count(s.published(), "BEGIN"), 2)
+	})
+	both := s.published()
+	s.awaitClients(both)
+
+	site.remove("Secret/demo.ca-cert")
+	site.expectLine(site.awaitEvent("Deployment/client", "UntrustedLeaf"), "Secret/demo.tls", "cmctl renew")
+	s.abroad.site().awaitEvent("ConfigMap/demo-ca", "UntrustedLeaf")
+	site.expectLine(site.plugin("sync"), "client", "not rolled", "Secret/demo.tls")
+	site.expectLine(site.run(3, site.pluginCommand("status", "--exit-code")), "UntrustedLeaf", "Deployment/client")
+	s.awaitClients(both)
+	must(t, errors.Join(s.connect(s.server())...))
+
+	s.Renew(t, s.namespace, "demo.tls")
+	s.awaitClients(strings.TrimSuffix(both, old))
+	harness.Eventually(t, func() error {
+		s.AwaitRollout(t, s.namespace, "StatefulSet/demo-store")
+		return errors.Join(s.connect(s.server())...)
+	})
+}
+
+func TestTLSIsSharedOnlyIfBothSidesAgree(t *testing.T) {
+	s := newTLSSite(t)
+	home, friend, stranger := s.site(), s.beside().site(), s.beside().site()
+	s.applyFiltered(tlsService, tlsConfig("shareWith: ['"+friend.ns+"*']"))
+	ca := string(s.issued("demo.tls").ca)
+	request := func(name, from string) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, annotations: {keyturn.dev/ca-from: %s/%s}}}", name, home.ns, from)
+	}
+	friend.apply(request("ca", "demo.ca-cert"), request("key", "demo.ca-tls"))
+	stranger.apply(request("ca", "demo.ca-cert"), request("absent", "absent"))
+	namespaces := strings.Join([]string{home.ns, friend.ns, stranger.ns}, ",")
+
+	unasked := home.controllerWith(home.chartRights(), "--debounce", clusterDebounce.String(), "--namespaces", namespaces).start()
+	home.awaitPublished("demo.ca-cert", ca)
+	unasked.catchUp()
+	friend.plugin("sync")
+	friend.expectLine(friend.run(3, friend.pluginCommand("status", "--exit-code")), "CANotShared", "Secret/ca")
+	unasked.kill()
+
+	chart := s.beside().site()
+	rights := chart.installChart("shareCAs=true", "namespaces={"+namespaces+"}")
+	home.controllerWith(rights, chart.chartArgs()...).start()
+	friend.awaitPublished("ca", ca)
+	friend.awaitEvent("Secret/key", "CANotShared")
+	refused, absent := stranger.awaitEvent("Secret/ca", "CANotShared"), stranger.awaitEvent("Secret/absent", "CANotShared")
+	must(t, errors.Join(clusterExpect("the refusal", strings.Replace(refused, "demo.ca-cert", "absent", 1), absent),
+		clusterExpect("the keys that crossed", len(friend.secretData("key"))+len(stranger.secretData("ca")), 0)))
+}
+
+func TestTLSStatusFlagsASecretWhoseCertificateIsGone(t *testing.T) {
+	s := newTLSSite(t)
+	site := s.site()
+	s.applyFiltered(append(trustWorkloads()[:2], tlsConfig(""))...)
+	s.AwaitRollout(t, s.namespace, "StatefulSet/demo-store")
+	site.plugin("sync")
+	site.plugin("status", "--exit-code")
+	site.kubectl("delete", "certificates", "--all")
+	output := site.run(3, site.pluginCommand("status", "--exit-code"))
+	site.expectLine(output, "Secret/demo.tls", "CertificateGone")
+	site.expectLine(output, "Secret/demo.ca-tls", "CertificateGone")
+}
+
+// Leaves of an outside issuer have only their Certificates to vouch for them.
+func TestTLSAnyLeafBringsItsIssuersNewCA(t *testing.T) {
+	s := newTLSSite(t)
+	site := s.site()
+	s.apply("--tls", "--release=platform")
+	s.applyFiltered(tlsService, tlsConfig("issuerRef: {name: platform.ca}, certificates: [{name: a}, {name: b}]"))
+	old := string(s.issued("demo.a").ca)
+	s.issued("demo.b")
+	site.controller().start()
+	site.awaitPublished("demo.ca-cert", old)
+	last := map[string]string{"demo.a": "demo.b", "demo.b": "demo.a"}[site.get("Secret/demo.ca-cert").GetAnnotations()["keyturn.dev/ca-source"]]
+
+	site.remove("Secret/platform.ca-tls")
+	harness.Eventually(t, func() error {
+		return clusterExpect("whether there is a new CA", site.secretData("platform.ca-tls") != nil, true)
+	})
+	harness.Eventually(t, func() error { // the issuer's cache may still hold the old CA
+		s.Renew(t, s.namespace, last)
+		return clusterExpect("whether the leaf has the old CA", string(s.issued(last).ca) == old, false)
+	})
+	site.awaitPublished("demo.ca-cert", string(s.issued("demo.a").ca)+string(s.issued("demo.b").ca))
+}
