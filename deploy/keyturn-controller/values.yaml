@@ -38,6 +38,16 @@ gc:
 # keyturn.dev/ca-from, if that CA's release lists the namespace in tls.shareWith.
 shareCAs: false
 
+admission:
+  # What points pods at the copies of keyturn.dev/live-pin. See docs/admission.md.
+  #   none     nothing, so there are no live pins
+  #   policy   MutatingAdmissionPolicies: Kubernetes 1.36, or 1.34 with their feature gate
+  #   webhook  the controller: Kubernetes 1.28. Set replicas to 2 or more
+  mode: none
+  # For the webhook: the port of its pods and its Service, and how long the API server waits for it.
+  port: 9443
+  timeoutSeconds: 5
+
 tlsLock:
   # Refuse an upgrade that turns TLS on or off in a release filtered with --tls-lock.
   # This adds ValidatingAdmissionPolicies, which need Kubernetes 1.30.

@@ -89,6 +89,7 @@ func (p *controlPlane) startAPIServer() (*rest.Config, error) {
 			"--service-cluster-ip-range=10.96.0.0/16", "--endpoint-reconciler-type=none", "--allow-privileged",
 			"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
 			"--disable-admission-plugins=TaintNodesByCondition",
+			"--runtime-config=admissionregistration.k8s.io/v1beta1=true", "--feature-gates=MutatingAdmissionPolicy=true",
 			// Streamed lists need a newer etcd than conda-forge has.
 			"--feature-gates=WatchList=false"),
 	)

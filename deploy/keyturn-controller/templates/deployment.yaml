@@ -1,3 +1,4 @@
+{{- $webhook := eq (include "keyturn.admission.mode" .) "webhook" -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -57,13 +58,21 @@ spec:
             - --leader-elect
             - --lease-name={{ include "keyturn.name" . }}
             - --lease-namespace={{ .Release.Namespace }}
+            {{- if $webhook }}
+            - --webhook-bind-address=:{{ include "keyturn.webhook.port" . }}
+            - --webhook-service={{ .Release.Namespace }}/{{ include "keyturn.webhook.name" . }}
+            - --webhook-configuration={{ include "keyturn.qualifiedName" . }}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
+            {{- if $webhook }}
+            - {name: webhook, containerPort: {{ include "keyturn.webhook.port" . }}}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
           readinessProbe:
-            httpGet: {path: /readyz, port: health}
+            httpGet: {path: /readyz{{ if $webhook }}/webhook{{ end }}, port: health}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"keyturn.dev/keyturn/internal/cluster/admission/webhook"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/roll"
@@ -33,6 +34,8 @@ type Options struct {
 	// ShareCAs fills the objects that have keyturn.dev/ca-from.
 	ShareCAs bool
 
+	Webhook webhook.Options
+
 	MetricsAddress, HealthAddress string
 	LeaderElect                   bool
 	LeaseName, LeaseNamespace     string
@@ -46,6 +49,7 @@ func DefaultOptions() Options {
 		Resync: 30 * time.Minute, WarnAfter: 5 * time.Minute,
 		Roll:    policy,
 		Collect: true, GC: gc.DefaultPolicy, Grace: 10 * time.Minute,
+		Webhook:        webhook.DefaultOptions,
 		MetricsAddress: ":8080", HealthAddress: ":8081", LeaseName: "keyturn-controller",
 	}
 }
@@ -55,7 +59,7 @@ const minResync = 2 * time.Second
 
 // Validate names each flag that cannot work. Negative numbers are the caller's to refuse.
 func (o Options) Validate() error {
-	var errs []error
+	errs := []error{o.Webhook.Validate()}
 	for _, namespace := range o.Namespaces {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
 			errs = append(errs, fmt.Errorf("--namespaces: %q cannot be the name of a namespace; leave the flag out for all", namespace))

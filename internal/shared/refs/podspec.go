@@ -108,6 +108,26 @@ var podLists = []struct {
 	{"imagePullSecrets", []site{{field: "name", kind: Secret, kubelet: true}}},
 }
 
+// Place is where a pod spec can name an object: each struct at Path holds a name in Field.
+type Place struct {
+	Path  Path
+	Field string
+	Kind  Kind
+}
+
+// ReadByContainers returns the places of the table, less the kubelet's credentials.
+func ReadByContainers() []Place {
+	var places []Place
+	for _, list := range podLists {
+		for _, s := range list.sites {
+			if !s.kubelet {
+				places = append(places, Place{Path: slices.Concat(Path{list.key, each}, s.path), Field: s.field, Kind: s.kind})
+			}
+		}
+	}
+	return places
+}
+
 // InPodSpec returns every reference that a pod spec holds.
 func InPodSpec[T Value[T]](spec T) []Ref[T] {
 	var found []Ref[T]

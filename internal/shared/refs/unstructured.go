@@ -24,6 +24,12 @@ func (u Unstructured) Get(keys ...string) Unstructured {
 // Has implements Value.
 func (u Unstructured) Has(key string) bool { return u.Get(key).Exists() }
 
+// Fields returns a mapping itself, not a copy of it, and nil for anything else.
+func (u Unstructured) Fields() map[string]any {
+	fields, _ := u.value.(map[string]any)
+	return fields
+}
+
 // Items implements Value.
 func (u Unstructured) Items() []Unstructured {
 	list, _ := u.value.([]any)

@@ -1,0 +1,12 @@
+{{- if eq (include "keyturn.admission.mode" .) "webhook" }}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "keyturn.webhook.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "keyturn.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "keyturn.selector" . | nindent 4 }}
+  ports:
+    - {name: https, port: {{ include "keyturn.webhook.port" . }}, targetPort: webhook}
+{{- end }}

@@ -1,0 +1,85 @@
+{{- if eq (include "keyturn.admission.mode" .) "webhook" }}
+{{- $name := include "keyturn.webhook.name" . }}
+{{- $qualified := include "keyturn.qualifiedName" . }}
+{{- /*
+The controller fills in each caBundle and the Secret's data. The chart states neither, so no tool sees
+drift in them. It does own the Secret, so that uninstalling deletes it.
+*/}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ $qualified }}
+  labels: {{- include "keyturn.labels" . | nindent 4 }}
+webhooks:
+  {{- range include "keyturn.admission.hooks" . | fromYamlArray }}
+  - name: {{ .name }}.keyturn.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: {{ quote $.Release.Namespace }}, name: {{ $name }}, port: {{ include "keyturn.webhook.port" $ }}, path: /admit}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: {{ $.Values.admission.timeoutSeconds | default 5 | int }}
+    reinvocationPolicy: {{ .reinvocationPolicy }}
+    {{- if $.Values.namespaces }}
+    namespaceSelector: {{ include "keyturn.admission.namespaceSelector" $ }}
+    {{- end }}
+    rules: {{- toYaml .rules | nindent 6 }}
+    matchConditions: {{- toYaml .matchConditions | nindent 6 }}
+  {{- end }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "keyturn.labels" . | nindent 4 }}
+type: Opaque
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "keyturn.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "keyturn.selector" . | nindent 6 }}
+{{- end }}
+{{- if .Values.rbac.create }}
+{{- range list
+  (dict "kind" "Role" "namespace" .Release.Namespace "group" "" "resource" "secrets" "name" $name)
+  (dict "kind" "ClusterRole" "group" "admissionregistration.k8s.io" "resource" "mutatingwebhookconfigurations" "name" $qualified) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ .kind }}
+metadata:
+  name: {{ $qualified }}.webhook
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "keyturn.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [{{ quote .group }}]
+    resources: [{{ .resource }}]
+    resourceNames: [{{ quote .name }}]
+    verbs: [get, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ .kind }}Binding
+metadata:
+  name: {{ $qualified }}.webhook
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "keyturn.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ .kind }}
+  name: {{ $qualified }}.webhook
+{{ include "keyturn.subjects" $ }}
+{{- end }}
+{{- end }}
+{{- end }}
