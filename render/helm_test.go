@@ -25,17 +25,35 @@ func keystores(annotations string, sizes ...int) string {
 	return text.String()
 }
 
+// withSources gives each of the first documents a "# Source:".
+func withSources(input string, paths ...string) string {
+	documents := strings.SplitAfter(input, "---\n")
+	for i, path := range paths {
+		documents[i] += "# Source: " + path + "\n"
+	}
+	return strings.Join(documents, "")
+}
+
 func TestCopiesStopBeforeHelmsRecordOverflows(t *testing.T) {
+	// Its copy is in base64, and so does not compress away.
+	key := make([]byte, 3<<10)
+	_, _ = rand.NewChaCha8([32]byte{1}).Read(key)
+	smallText := secret("key", "stringData: {k: "+base64.StdEncoding.EncodeToString(key)+"}") + mounting("key")
+	four := keystores("", 90, 90, 90, 90)
 	for name, c := range map[string]struct {
 		input string
 		left  []string
 	}{
 		"room for all":                {keystores(fromHelm4, 50, 80, 70), nil},
 		"the largest first":           {keystores(fromHelm4, 40, 90, 50, 80, 2), []string{"store-1", "store-3"}},
-		"under Helm 3":                {strings.Replace(keystores("", 40, 90, 50, 80), "---\n", "---\n# Source: a.yaml\n", 1), []string{"store-1", "store-3"}},
+		"under Helm 3":                {withSources(keystores("", 40, 90, 50, 80), "a/templates/a.yaml", "a/charts/b/templates/b.yaml"), []string{"store-1", "store-3"}},
 		"copies that compress away":   {keystores(fromHelm4, slices.Repeat([]int{8}, 42)...), nil},
 		"forced":                      {keystores(fromHelm4+`, keyturn.dev/pin: "true"`, 90, 90, 90, 90), nil},
-		"not from Helm":               {keystores("", 90, 90, 90, 90), nil},
+		"not from Helm":               {four, nil},
+		"a chart in a kustomization":  {four + resource("v1", "Service", "name: a, labels: {app.kubernetes.io/managed-by: Helm}", "spec: {}"), nil},
+		"several releases":            {withSources(four, "a/templates/a.yaml", "b/templates/b.yaml"), nil},
+		"stated":                      {keystores("", 40, 90, 50, 80) + configDocument("releaseRecord: true"), []string{"store-1", "store-3"}},
+		"small ones stay":             {keystores(fromHelm4, 90, 90, 90, 90, 90) + smallText, []string{"store-0", "store-1", "store-2", "store-3", "store-4"}},
 		"Helm is not to store it":     {keystores(fromHelm4, 90, 90, 90, 90) + configDocument("releaseRecord: false"), nil},
 		"Helm could never store this": {keystores(fromHelm4, slices.Repeat([]int{100}, 8)...), nil},
 	} {
@@ -52,7 +70,9 @@ func TestCopiesStopBeforeHelmsRecordOverflows(t *testing.T) {
 		if !slices.Equal(left, c.left) || len(followed) != len(left) || len(report.Warnings) != len(left) {
 			t.Errorf("%s: left %q, want %q; followed %q, with the warnings %q", name, left, c.left, followed, report.Warnings)
 		}
-		checkSecondPass(t, inApps, output)
+		if name != "stated" { // the first pass consumes the Config
+			checkSecondPass(t, inApps, output)
+		}
 	}
 }
 

@@ -53,7 +53,7 @@ type Config struct {
 	ProducerAnnotations []string `json:"producerAnnotations,omitzero"`
 	// ProducerLabels lists prefixes. A Secret with a label that starts with one is followed, not pinned.
 	ProducerLabels []string `json:"producerLabels,omitzero"`
-	// ReleaseRecord says that Helm stores the stream, so copies must fit in its release record. Default: true if Helm rendered it.
+	// ReleaseRecord says that Helm stores the stream, so copies must fit in its release record. Default: true for what Helm rendered from one chart.
 	ReleaseRecord *bool `json:"releaseRecord,omitzero"`
 	// TLS configures the certificate chain and the TLS hash.
 	TLS TLS `json:"tls,omitzero"`

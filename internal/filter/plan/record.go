@@ -46,20 +46,29 @@ func (p *Plan) fitRecord() {
 	})
 	for _, d := range large {
 		// An earlier run has made room for its own copies.
-		if record > recordLimit && costs[d] >= smallCopy && !d.Forced && d.Copies == nil {
-			record -= costs[d]
+		if record > recordLimit && total >= fewCopies && costs[d] >= smallCopy && !d.Forced && d.Copies == nil {
+			record, total = record-costs[d], total-d.Content().Size
 			p.leave(d, tooLarge, "with the other copies, its copy could overflow Helm's release record")
 		}
 	}
 }
 
+// hasRecord reports whether the stream may be one release on its way back to Helm.
+// Helm's labels are no sign of that: they outlast kustomize, which keeps no record.
 func (p *Plan) hasRecord() bool {
 	if stated := p.Config.ReleaseRecord; stated != nil {
 		return *stated
 	}
-	return !p.Stream.Function && slices.ContainsFunc(p.Stream.Objects, func(o *stream.Object) bool {
-		return o.Source() != "" || o.Annotation(stream.HelmFilename) != "" || o.Label("app.kubernetes.io/managed-by") == "Helm"
-	})
+	charts := map[string]bool{}
+	for _, o := range p.Stream.Objects {
+		if o.Annotation(stream.HelmFilename) != "" {
+			return true
+		}
+		if chart, _, _ := strings.Cut(o.Source(), "/"); chart != "" {
+			charts[chart] = true
+		}
+	}
+	return len(charts) == 1 && !p.Stream.Function
 }
 
 // estimateRecord returns the size of the record with the copies of large, and each
