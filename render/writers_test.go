@@ -186,9 +186,9 @@ func TestWhatAWriterFillsIsFollowed(t *testing.T) {
 	}
 }
 
-func TestAReferenceWithoutTheWebhooksAnnotationsWarns(t *testing.T) {
+func TestAReferenceWithoutTheWebhooksAnnotationsIsFollowedQuietly(t *testing.T) {
 	for _, value := range []string{"vault:secret/data/shop#password", "a: ${bao:kv/shop#${.password}}", transit} {
-		if s, followed, warnings := fateOfDB(t, withValue("", "k", value)); s.Reason != "unresolved" || !followed || len(warnings) != 1 {
+		if s, followed, warnings := fateOfDB(t, withValue("", "k", value)); s.Reason != "unresolved" || !followed || len(warnings) > 0 {
 			t.Errorf("%s: got %s, followed: %t, warnings %q", value, asJSON(t, s), followed, warnings)
 		}
 	}

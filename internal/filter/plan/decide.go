@@ -27,8 +27,8 @@ type Decision struct {
 
 	// why words the Reason for this case, and advice replaces the Reason's own if set.
 	why, advice string
-	// certain means that the Reason leaves nothing to check or to mend, so it does not warn.
-	certain bool
+	// quiet means that there is nothing to mend in this case, so the Reason does not warn.
+	quiet bool
 	// varies means that a second render gave it other content.
 	varies bool
 }
@@ -97,7 +97,7 @@ func (p *Plan) leave(d *Decision, reason *Reason, why string) {
 	if reason.Follows {
 		d.advice = strings.Replace(cmp.Or(d.advice, reason.Advice), toFollow, d.adviceToFollow(), 1)
 	}
-	if reason.Warns && !d.certain {
+	if reason.Warns && !d.quiet {
 		p.warnOf(d)
 	}
 }

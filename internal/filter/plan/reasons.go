@@ -132,7 +132,7 @@ var Reasons = []*Reason{
 	},
 	{
 		Name: "unresolved", Follows: true, Warns: true, Forcible: true,
-		When:   "A later step fills it: a value holds `${VAR}` as written, or an argocd-vault-plugin placeholder or [a webhook's reference](#written-in-the-cluster), also inside base64. One with that webhook's annotations gives no warning.",
+		When:   "A later step fills it: a value holds `${VAR}` as written, or an argocd-vault-plugin placeholder or [a webhook's reference](#written-in-the-cluster), also inside base64. A webhook's reference gives no warning.",
 		Advice: "run keyturn after that step, or if the text is meant as it is, " + toForce,
 		why:    whyUnresolved,
 	},
@@ -248,8 +248,9 @@ func whyProduced(f *facts) string {
 func whyUnresolved(f *facts) string {
 	switch content := f.Content(); {
 	case content.Webhook != nil:
-		f.advice, f.certain = toFollow, content.Webhook.Asked
-		if !f.certain {
+		// Following is right for a reference, and safe for a look-alike.
+		f.advice, f.quiet = toFollow, true
+		if !content.Webhook.Asked {
 			f.advice = "if the text is meant as it is, " + toForce
 		}
 		return "a value holds a reference that the " + content.Webhook.Tool + " webhook replaces in the cluster"
