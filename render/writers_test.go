@@ -210,6 +210,9 @@ func TestLookAlikesStayPinned(t *testing.T) {
 		withMarks(`annotations: {sealedsecrets.bitnami.com/patch: "false"}`),
 		withMarks(`annotations: {secret-generator.v1.mittwald.de/length: "9"}`),
 		withMarks(`annotations: {service.beta.openshift.io/inject-cabundle: "true"}`),
+		// Whoever asks for the pin knows which namespaces a selector leaves out.
+		withMarks(`annotations: {keyturn.dev/pin: "true"}`) +
+			resource("external-secrets.io/v1", "ClusterExternalSecret", "name: db", "spec: {namespaceSelectors: [{matchLabels: {a: b}}]}"),
 		// The source of a replica is written by no one.
 		withMarks(`annotations: {replicator.v1.mittwald.de/replicate-to: ".*", kubed.appscode.com/sync: ""}`),
 		withMarks(`annotations: {reflector.v1.k8s.emberstack.com/reflection-allowed: "true"}`),

@@ -184,6 +184,10 @@ func (inv *Inventory) settle(waiting []claim) {
 		return
 	}
 	for _, s := range inv.Secrets {
+		// Their reach is partly a guess, which the Secret's owner can overrule.
+		if strings.EqualFold(s.Annotation(marks.Pin), "true") {
+			continue
+		}
 		for _, c := range wide[s.Local()] {
 			// A replicator's source is not its own target.
 			isSource := c.Kind == string(s.Kind) && (c.id == s.ID || !s.InStream() && MaybeSame(c.id.Namespace, s.Namespace))
