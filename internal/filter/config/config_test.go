@@ -60,6 +60,8 @@ var refusals = map[string]string{
 	"workloads: [{kind: A, group: a.io/v1}]": `workloads[0].group: "a.io/v1" has a version`,
 	"references: [{kind: A, path: 'a[0]'}]":  `references[0].path: "a[0]" is not a path`,
 	"producers: [{kind: A}]":                 `producers[0].path: "" is not a path`,
+	"producers: [{kind: A.a.io, path: a}]":   `producers[0].kind: "A.a.io" is not a kind`,
+	"producers: [{kind: '*', path: a}]":      `producers[0].kind: "*" is not a kind`,
 	"producerLabels: ['a.io/*']":             `producerLabels[0]: "a.io/*" is not the start of a key`,
 	"producerAnnotations: ['']":              `producerAnnotations[0]: "" is not the start of a key`,
 

@@ -126,6 +126,8 @@ func checkProducer(path string, p Producer) error {
 		return err
 	}
 	switch {
+	case len(validation.IsDNS1035Label(strings.ToLower(p.Kind))) > 0:
+		return invalid(path+".kind", "%q is not a kind; give one kind in each entry, such as KafkaUser, and its API group under group", p.Kind)
 	case p.NamespaceField == "":
 		return nil
 	case p.ClusterWide:
