@@ -76,6 +76,28 @@ func TestCopiesStopBeforeHelmsRecordOverflows(t *testing.T) {
 	}
 }
 
+// Helm stores a chart's files in base64, where text takes more room than in the manifests.
+func TestTextCountsAsHelmStoresIt(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	words := make([]string, 300)
+	for i := range words {
+		words[i] = fmt.Sprintf("%x", random.Uint64()>>random.IntN(40))
+	}
+	var input strings.Builder
+	for i := range 10 {
+		name, text := fmt.Sprint("board-", i), []byte("x")
+		for len(text) < 100<<10 {
+			text = fmt.Append(text, " ", words[random.IntN(len(words))])
+		}
+		input.WriteString(resource("v1", "ConfigMap", "name: "+name+", annotations: {"+fromHelm4+"}", "data: {k: "+string(text)+"}") +
+			named(deployment("volumes: [{configMap: {name: "+name+"}}]"), name))
+	}
+	_, report := mustRun(t, render.Options{Config: render.Config{Namespace: "apps", ConfigMaps: new(true)}}, input.String())
+	if left := len(report.Warnings); left == 0 || left == len(report.Secrets) {
+		t.Errorf("%d of %d are left alone; want some, and not all", left, len(report.Secrets))
+	}
+}
+
 func TestHelm4CannotTrimAnOriginal(t *testing.T) {
 	for block, want := range map[string]string{
 		"|+\n    one\n\n": `k: "one\n\n"`,

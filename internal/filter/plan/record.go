@@ -80,7 +80,7 @@ func (p *Plan) estimateRecord(large []*Decision) (record int, costs map[*Decisio
 	for _, d := range large {
 		byOriginal[d.Object()] = d
 	}
-	sizes := newCompressor()
+	sizes, sources := newCompressor(), newCompressor()
 	record, costs = recordReserve, map[*Decision]int{}
 	manifests := 0
 	for text, objects := range p.Stream.Documents() {
@@ -91,10 +91,15 @@ func (p *Plan) estimateRecord(large []*Decision) (record int, costs map[*Decisio
 		if manifests += size; manifests > recordLimit {
 			return 0, nil
 		}
-		// The chart or its values are taken to hold each Secret's content once more.
-		// Templates are stored in base64, which compresses about half as well.
-		if record += 2 * size; !slices.ContainsFunc(objects, holdsValues) {
+		// The chart is taken to hold each document once more. Its files are stored in
+		// base64, which compresses about half as well as text.
+		switch record += size; {
+		case slices.ContainsFunc(objects, holdsText):
+			record += sources.add(base64.StdEncoding.EncodeToString([]byte(text)))
+		case slices.ContainsFunc(objects, holdsValues): // in base64 already
 			record += size
+		default:
+			record += 2 * size
 		}
 		for _, o := range objects {
 			if d := byOriginal[o]; d != nil {
@@ -108,6 +113,10 @@ func (p *Plan) estimateRecord(large []*Decision) (record int, costs map[*Decisio
 
 func holdsValues(o *stream.Object) bool {
 	return o.Group == "" && slices.Contains(refs.Kinds, refs.Kind(o.Kind))
+}
+
+func holdsText(o *stream.Object) bool {
+	return holdsValues(o) && (o.Has("stringData") || (refs.Kind(o.Kind) == refs.ConfigMap && o.Has("data")))
 }
 
 func (p *Plan) isEarlierCopy(o *stream.Object) bool {
