@@ -74,5 +74,7 @@ func TestSourceOverrideFiles(t *testing.T) {
 		overridden(files{"app/.argocd-source-demo.yaml": tool + ": {parameters: [{name: a, value: " + password + "}]}"}).
 			wantError(t, "app/.argocd-source-demo.yaml sets "+tool, "plugin.parameters")
 	}
+	overridden(files{"app/.argocd-source.yaml": "plugin: {parameters: [{name: set, map: {replicas: 4}}]}"}).
+		wantError(t, "app/.argocd-source.yaml: plugin.parameters is not a list")
 	overridden(files{"app/.argocd-source.yaml": "plugin: *" + password}).wantError(t, "app/.argocd-source.yaml is not")
 }

@@ -44,6 +44,9 @@ func overrideParameters(repo repository, dir, appName, params string) (string, e
 		}
 		if override.Plugin.Parameters != nil {
 			params = string(override.Plugin.Parameters) // A merge patch replaces a list.
+			if json.Unmarshal(override.Plugin.Parameters, new([]parameter)) != nil {
+				return "", fmt.Errorf("%s: plugin.parameters is not a list of parameters; put quotes around each number and boolean", repo.name(path))
+			}
 		}
 	}
 	return params, nil
