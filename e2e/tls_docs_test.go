@@ -22,6 +22,19 @@ func tlsDocBlocks(t *testing.T, page, heading string) (blocks []string) {
 	return blocks
 }
 
+// commands prepares a block from the docs to run in the namespace.
+func (s tlsSite) commands(block string) harness.Command {
+	s.t.Helper()
+	harness.Program(s.t, "kubectl-keyturn")
+	return shell("", strings.ReplaceAll(block, "-n apps", "-n "+s.namespace)).WithEnv("KUBECONFIG=" + s.Kubeconfig)
+}
+
+// follow runs such a block, which must succeed.
+func (s tlsSite) follow(block string) {
+	s.t.Helper()
+	s.commands(block).Output(s.t)
+}
+
 // site gives the namespace the helpers of the cluster side's tests.
 func (s tlsSite) site() clusterSite { return clusterSite{Cluster: s.Cluster, t: s.t, ns: s.namespace} }
 

@@ -7,14 +7,6 @@ import (
 	"keyturn.dev/keyturn/e2e/harness"
 )
 
-// follow runs commands from the docs in the namespace.
-func (s tlsSite) follow(commands string) string {
-	s.t.Helper()
-	harness.Program(s.t, "kubectl-keyturn")
-	script := shell("", strings.ReplaceAll(commands, "-n apps", "-n "+s.namespace))
-	return script.WithEnv("KUBECONFIG=" + s.Kubeconfig).Output(s.t)
-}
-
 func TestTLSTheRemovalStepsLeaveNothing(t *testing.T) {
 	s := newTLSSite(t)
 	site, helm := s.site(), newHelmCLI(t, harness.Helm4(t), s.namespace)

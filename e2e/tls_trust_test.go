@@ -100,6 +100,12 @@ func TestTLSTheRunbookReplacesACompromisedCA(t *testing.T) {
 	s.awaitClients(s.published())
 	must(t, errors.Join(s.connect(s.server())...))
 
+	// A server that stays on its old leaf must stop the reader before the last step.
+	site := s.site()
+	site.patch("StatefulSet/demo-store", `metadata: {annotations: {keyturn.dev/paused: "true"}}`)
+	site.expectLine(site.run(3, s.commands(withCmctl+steps[1])), "StalePods", "StatefulSet/demo-store")
+	site.patch("StatefulSet/demo-store", "metadata: {annotations: {keyturn.dev/paused: null}}")
+
 	// While the servers roll, these same clients meet both leaves.
 	s.follow(withCmctl + steps[1])
 	must(t, errors.Join(append(s.connect(stolen), s.connect(s.server())...)...))

@@ -66,6 +66,8 @@ func (s *sharing) serve(ctx context.Context, key cluster.Key) (time.Time, error)
 	shared, err := s.ops.Share(ctx, key, s.offerTo(ctx, *request))
 	if err != nil {
 		// The error may name objects of the other namespace, so only the loop's log has it.
+		s.events.sink.Record(ctx, cluster.Event{Object: request.Identity, Reason: cluster.CANotShared, Warning: true,
+			Message: "it could not be brought up to date, and will be tried again; keyturn-controller's log says why"})
 		return time.Time{}, err
 	}
 	if s.raised[key] = s.events.raiseNew(ctx, s.raised[key], shared.Problems); shared.Waits {

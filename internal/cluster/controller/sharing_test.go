@@ -131,6 +131,21 @@ func TestAnotherNamespaceKeepsItsCAsUntilTheLeafIsRenewed(t *testing.T) {
 	r.expectHolds("Secret/ca", next.Certificate)
 }
 
+func TestAFailureToFillIsToldWithoutItsDetails(t *testing.T) {
+	r := newSharingRig(t)
+	r.team.Apply("{kind: Secret, metadata: {name: ca, annotations: {keyturn.dev/ca-from: apps/demo.ca-cert}}}")
+	r.Intercept = func(request fake.Request) fake.Fault {
+		if request.IsWrite() {
+			return fake.Fault{Err: fake.ErrInjected}
+		}
+		return fake.Fault{}
+	}
+	_, err := r.sharing.serve(t.Context(), r.team.Key("Secret/ca"))
+	if r.expectEvents(cluster.CANotShared); err == nil || strings.Contains(r.Events[0].Message, fake.ErrInjected.Error()) {
+		t.Errorf("it returned %v, and said %q", err, r.Events[0].Message)
+	}
+}
+
 func TestOnlyShareCAsWakesSharing(t *testing.T) {
 	for on, want := range map[bool]string{true: "sharing ca", false: ""} {
 		r := newRig(t, func(o *Options) { o.ShareCAs = on })

@@ -16,8 +16,9 @@ type workshop struct {
 
 func newWorkshop(t *testing.T) workshop {
 	t.Helper()
-	if _, err := exec.LookPath("openssl"); err != nil {
-		t.Skip("this test makes its inputs with the openssl program, which is not on PATH")
+	version, _ := exec.Command("openssl", "version").Output()
+	if text := string(version); !strings.HasPrefix(text, "OpenSSL ") || strings.HasPrefix(text, "OpenSSL 1.") {
+		t.Skip("this test makes its inputs with OpenSSL 3 or later, which is not on PATH")
 	}
 	return workshop{t, t.TempDir()}
 }
