@@ -154,6 +154,22 @@ func TestAListedNamespaceThatIsGoneLeavesTheControllerReady(t *testing.T) {
 	eventually(t, "the other Namespace is watched as a Role allows", func() bool { return s.count("WATCH /api/v1/watch/namespaces/apps") > 0 })
 }
 
+func TestAListedNamespaceThatCannotBeWatchedIsReadEachTime(t *testing.T) {
+	t.Parallel()
+	s, client := newServer(t)
+	const route = "WATCH /api/v1/watch/namespaces/apps"
+	s.on(route, forbidding("watch"))
+	s.on("GET /api/v1/namespaces/apps/secrets", answering(list(1, "", metadata("db", 1))))
+	w := watch(t, client, time.Hour, "apps")
+	w.await("missing the right to watch namespaces")
+	s.on("GET /api/v1/namespaces/apps", answering(metadata("apps", 2)))
+	if inv, watched := w.Inventory(t.Context(), "apps"); watched || inv.Namespace.ResourceVersion != "2" || w.Ready() != nil {
+		t.Errorf("it has %+v, takes it for watched: %t, and readiness is %v", inv.Namespace, watched, w.Ready())
+	}
+	s.on(route, nil)
+	eventually(t, "it is watched", func() bool { _, watched := w.Inventory(t.Context(), "apps"); return watched })
+}
+
 func TestACustomKindIsWatchedForAsLongAsItIsInstalled(t *testing.T) {
 	t.Parallel()
 	s, client := newServer(t, "Pool.example.com")

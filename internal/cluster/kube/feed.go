@@ -90,8 +90,11 @@ func (f *feed) list(ctx context.Context) (version string, err error) {
 	})
 	if err == nil || errors.Is(err, ErrNotInstalled) {
 		f.replace(records)
+	}
+	switch {
+	case errors.Is(err, ErrNotInstalled):
 		f.setFailure(nil)
-	} else {
+	case err != nil || f.kind != cluster.NamespaceKind:
 		f.setFailure(err)
 	}
 	return version, err
@@ -124,6 +127,11 @@ func (f *feed) watchOnce(ctx context.Context, version string, timeout time.Durat
 		defer unanswered.Stop()
 		s, err = f.cache.client.watch(ctx, f.kind, f.scope, version, timeout)
 	})
+	// A role may let a Namespace be read and not watched. It would then be as old
+	// as the last list, and a pause on it would be missed.
+	if f.kind == cluster.NamespaceKind {
+		f.setFailure(err)
+	}
 	if err != nil {
 		return "", err
 	}
