@@ -71,7 +71,8 @@ func (a *assessor) compare() {
 		}
 		state, entry := a.compareOne(input, before, seen)
 		a.findStalePods(&state, entry)
-		if len(state.StalePods) == 0 {
+		// Pods that are stale only by a later change hold what the entry says.
+		if len(state.StalePods) == 0 || !slices.ContainsFunc(a.Pods, startedBefore(entry.Changed)) {
 			entry.FormerExpires = time.Time{}
 		}
 		state.Expires = cluster.Earliest(entry.Expires, entry.FormerExpires)
@@ -171,9 +172,13 @@ func startedIn(span baseline.Span) func(*cluster.Pod) bool {
 	}
 }
 
+func startedBefore(t time.Time) func(*cluster.Pod) bool {
+	return func(pod *cluster.Pod) bool { return !pod.Started.IsZero() && pod.Started.Before(t) }
+}
+
 func (a *assessor) findStalePods(state *ObjectState, entry baseline.Entry) {
 	for _, pod := range a.Pods {
-		if !pod.Started.IsZero() && pod.Started.Before(state.Changed) || state.Cause == Reverted && startedIn(*entry.Other)(pod) {
+		if startedBefore(state.Changed)(pod) || state.Cause == Reverted && startedIn(*entry.Other)(pod) {
 			state.StalePods = append(state.StalePods, pod.Name)
 		}
 	}

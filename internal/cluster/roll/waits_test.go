@@ -162,6 +162,21 @@ func TestExpiryIsThatOfWhatThePodsHold(t *testing.T) {
 	w.expectProblems()
 }
 
+func TestExpiryAfterARollWhoseEndWasNotSeenBeforeTheNextChange(t *testing.T) {
+	ca := clustertest.NewCA(t, "ca")
+	held, next := ca.IssueAt(t, "web", fake.Epoch, 60*day), ca.IssueAt(t, "web", fake.Epoch, 90*day)
+	w := tlsWorld(t, ca.IssueAt(t, "web", fake.Epoch, 30*day))
+	w.Set("tls", "tls.crt", held.Certificate, "tls.key", held.Key)
+	w.syncer.Sync()
+	w.Settle()
+	w.Sleep(day)
+	w.Annotate(web, "paused", "true")
+	w.Set("tls", "tls.crt", next.Certificate, "tls.key", next.Key)
+	if w.syncer.Sync(); !w.step().Objects[0].Expires.Equal(held.Expires) {
+		t.Errorf("it expires at %s, want %s", w.step().Objects[0].Expires, held.Expires)
+	}
+}
+
 func TestPodsThatCouldNotStartAreNotRolledTo(t *testing.T) {
 	w := emptyWorld(t)
 	w.Set("db", "a", "0", "b", "0")
