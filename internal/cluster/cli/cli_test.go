@@ -99,6 +99,17 @@ func TestSyncSaysWhatWouldWaitAndThenRollsAllInTurn(t *testing.T) {
 	}
 }
 
+func TestOneSyncRollsWhatChangedWhileNoBaselineCouldBeMade(t *testing.T) {
+	term := fleet(t, 0)
+	term.Deploy("Deployment/web", "keyturn.dev/follow: db, keyturn.dev/unrecorded: secret/db=0", fake.Mount("db"))
+	term.Sleep(time.Minute)
+	term.Set("db", "a", "1")
+	out := term.sync(nil)
+	term.expectLines(out, 1, "Deployment/web baseline recorded")
+	term.expectLines(out, 1, "Deployment/web rolled")
+	term.expectLines(term.sync(nil), 1, "Deployment/web unchanged")
+}
+
 func TestSyncOfOneWorkloadLeavesTheOthers(t *testing.T) {
 	term := fleet(t, 2)
 	term.Set("db", "a", "1")

@@ -84,6 +84,8 @@ type syncRun struct {
 	memories map[string]*ops.Memory
 	progress map[cluster.Key]*progress
 	errs     []error
+	// again means that the next pass has work that waits for nothing.
+	again bool
 }
 
 // progress is how far the run has come with one workload.
@@ -184,6 +186,12 @@ func (r *syncRun) show(step *ops.Step) (done bool) {
 		p.waitsFor = w.Reason
 		return false
 	}
+	// What changed while no baseline could be made is rolled from the new one.
+	if step.State == roll.FirstSeen && step.Unrecorded != "" && step.Err == nil && !r.DryRun {
+		r.say(step.Key, "baseline recorded")
+		r.again = true
+		return false
+	}
 	r.warn(step.Problems...)
 	switch {
 	case step.Rolled != "" && step.IsManual():
@@ -213,7 +221,8 @@ func (r *syncRun) show(step *ops.Step) (done bool) {
 // pause returns when another pass may find something new.
 func (r *syncRun) pause(ctx context.Context, plans []*ops.Plan) error {
 	clock := r.Ops.Clock
-	if len(r.queue.Admit(clock.Now())) > 0 {
+	if len(r.queue.Admit(clock.Now())) > 0 || r.again {
+		r.again = false
 		return ctx.Err()
 	}
 	until := clock.Now().Add(namespacePoll)
