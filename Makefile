@@ -5,7 +5,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 TOOLS := $(CURDIR)/.tools/main/bin
 VERSION := $(shell sed -n 's/^version: //p' plugin.yaml)
 
-.PHONY: build test lint e2e bench fuzz dist tools
+.PHONY: build test lint e2e e2e-rollouts bench fuzz dist tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -30,6 +30,14 @@ lint: tools
 
 e2e: tools
 	cd e2e && go test -vet=off -count=1 -timeout 25m ./...
+
+# Argo's own controller takes about nine CPU minutes to build, so `make e2e` has a stand-in for it.
+ROLLOUTS := $(CURDIR)/.tools/rollouts-controller
+e2e-rollouts: tools $(ROLLOUTS)
+	cd e2e && E2E_ROLLOUTS_CONTROLLER=$(ROLLOUTS) go test -vet=off -count=1 -run TestClusterArgoRollout .
+
+$(ROLLOUTS): e2e/rollouts/go.mod
+	cd e2e/rollouts && go build -o $@ github.com/argoproj/argo-rollouts/cmd/rollouts-controller
 
 bench: tools
 	cd e2e && go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m -p 1 ./bench .

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 const (
 	benchSecrets, benchSecretSize = 5000, 50_000
 	benchWorkloads                = 500
+	benchNamespaces               = 200
 	benchDebounce                 = 5 * time.Second
 	benchResync                   = 20 * time.Second
 )
@@ -63,6 +65,43 @@ func BenchmarkController(b *testing.B) {
 		b.ReportMetric(float64(len(resting.Requests(harness.Request.IsWrite))), "writes-at-rest")
 		b.ReportMetric(max(peak, resting.peakMemory()), "MB-peak-RSS")
 		resting.kill()
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkListedNamespaces has a Role, and so a set of watches, in each of 200.
+func BenchmarkListedNamespaces(b *testing.B) {
+	home := clusterSiteIn(b, harness.BareCluster(b))
+	var sites []clusterSite
+	var names []string
+	for range benchNamespaces {
+		s := clusterSiteIn(b, home.Cluster)
+		s.follower("web")
+		sites, names = append(sites, s), append(names, s.ns)
+	}
+	rights := home.installChart("namespaces={"+strings.Join(names, ",")+"}", "sync.maxInFlight=0")
+	harness.Program(b, "keyturn-controller")
+	for b.Loop() {
+		c := home.controllerWith(rights, home.chartArgs()...)
+		// Past the proxy, since the server decides how many watches share a connection.
+		home.must(harness.WriteKubeconfig(c.Kubeconfig, rights))
+		start := time.Now()
+		c.start()
+		b.ReportMetric(time.Since(start).Seconds(), "s-to-ready")
+		before := map[string]string{}
+		for _, s := range sites {
+			s.awaitBaseline("Deployment/web")
+			before[s.ns] = s.liveHash("Deployment/web")
+			s.setSecret("web", "password", rand.Text())
+		}
+		for _, s := range sites {
+			harness.Eventually(b, func() error {
+				return clusterExpect("whether "+s.ns+" has rolled", s.liveHash("Deployment/web") != before[s.ns], true)
+			})
+		}
+		time.Sleep(5 * time.Second) // for the last records and Events
+		b.ReportMetric(c.peakMemory(), "MB-peak-RSS")
+		c.process.Load().Stop()
 	}
 	b.ReportMetric(0, "ns/op")
 }

@@ -130,6 +130,16 @@ func (c *clusterController) awaitMetric(sample string) {
 	})
 }
 
+func (c *clusterController) awaitRolls(id string, count int) {
+	c.t.Helper()
+	c.awaitMetric(fmt.Sprintf(`keyturn_rolls_total{namespace="NS",workload=%q} %d`, id, count))
+}
+
+func (c *clusterController) awaitPending(id, reason string) {
+	c.t.Helper()
+	c.awaitMetric(fmt.Sprintf(`keyturn_pending_rolls{namespace="NS",reason=%q,workload=%q} 1`, reason, id))
+}
+
 func (c *clusterController) awaitLog(parts ...string) {
 	c.t.Helper()
 	harness.Eventually(c.t, func() error { return clusterLine(c.process.Load().Output(), parts...) })

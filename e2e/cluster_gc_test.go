@@ -25,19 +25,7 @@ func clusterJobSpec(pod string) string {
 func (s clusterSite) installPools() string {
 	s.t.Helper()
 	group := s.ns + ".example.com"
-	s.Apply(s.t, s.ns, fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: pools.%[1]s}
-spec:
-  group: %[1]s
-  scope: Namespaced
-  names: {kind: Pool, plural: pools}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-`, group))
-	harness.Eventually(s.t, func() error {
-		_, err := s.Clientset.Discovery().ServerResourcesForGroupVersion(group + "/v1")
-		return err
-	})
+	s.installKind("Pool", group, clusterAnyFields)
 	return group
 }
 

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -77,14 +79,18 @@ func (s clusterSite) apply(manifests ...string) {
 var clusterAPIVersions = map[string]string{
 	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1", "ControllerRevision": "apps/v1",
 	"Job": "batch/v1", "CronJob": "batch/v1", "Secret": "v1", "ConfigMap": "v1", "Pod": "v1", "ReplicationController": "v1", "Namespace": "v1",
+	"ResourceQuota": "v1", "Rollout": "argoproj.io/v1alpha1",
 }
 
-// object stands for "Kind/name".
+// object stands for "Kind/name", or for "Kind.group/name" at v1.
 func (s clusterSite) object(id string) *unstructured.Unstructured {
 	kind, name, _ := strings.Cut(id, "/")
 	object := &unstructured.Unstructured{}
 	object.SetAPIVersion(clusterAPIVersions[kind])
-	object.SetKind(kind)
+	kind, group, custom := strings.Cut(kind, ".")
+	if object.SetKind(kind); custom {
+		object.SetAPIVersion(group + "/v1")
+	}
 	object.SetNamespace(s.ns)
 	object.SetName(name)
 	return object
@@ -108,6 +114,16 @@ func (s clusterSite) patch(id, patch string) {
 	body, err := yaml.YAMLToJSON([]byte(patch))
 	s.must(err)
 	s.must(s.Client.Patch(s.t.Context(), s.object(id), client.RawPatch(types.MergePatchType, body)))
+}
+
+// annotate sets keyturn.dev/NAME, or with "" removes it.
+func (s clusterSite) annotate(id, name, value string) {
+	s.t.Helper()
+	quoted := "null"
+	if value != "" {
+		quoted = strconv.Quote(value)
+	}
+	s.patch(id, "metadata: {annotations: {keyturn.dev/"+name+": "+quoted+"}}")
 }
 
 func (s clusterSite) remove(ids ...string) {
@@ -319,6 +335,36 @@ func (s clusterSite) status(args ...string) (report clusterStatus) {
 	return report
 }
 
+// statusOf returns what status says of a workload that follows something.
+func (s clusterSite) statusOf(id string) status.Follower {
+	s.t.Helper()
+	workloads := s.status().Workloads
+	i := slices.IndexFunc(workloads, func(w status.Follower) bool { return w.Workload == id })
+	if i < 0 {
+		s.t.Fatalf("status lacks %s: %+v", id, workloads)
+	}
+	return workloads[i]
+}
+
+// problems gives a line for each: its object, reason and message.
+func (r clusterStatus) problems() (lines string) {
+	for _, p := range r.Problems {
+		lines += fmt.Sprintln(p.Object, p.Reason, p.Message)
+	}
+	return lines
+}
+
+// awaitProblem waits until status has one whose line holds all the parts.
+func (s clusterSite) awaitProblem(parts ...string) {
+	s.t.Helper()
+	harness.Eventually(s.t, func() error { return clusterLine(s.status().problems(), parts...) })
+}
+
+func (s clusterSite) expectNoProblem() {
+	s.t.Helper()
+	s.must(clusterExpect("the problems", s.status().problems(), ""))
+}
+
 func (r clusterStatus) holds(name string) []gc.Blocker {
 	for _, secret := range r.Secrets {
 		for _, version := range secret.Versions {
@@ -352,6 +398,11 @@ func clusterLine(text string, parts ...string) error {
 		}
 	}
 	return fmt.Errorf("no line holds %q in:\n%s", parts, text)
+}
+
+// clusterNextSecond returns just after one has begun. Kubernetes keeps times to the second.
+func clusterNextSecond() {
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(1010 * time.Millisecond)))
 }
 
 func clusterExpect[T comparable](what string, got, want T) error {

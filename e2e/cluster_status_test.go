@@ -3,7 +3,6 @@ package e2e
 import (
 	"slices"
 	"testing"
-	"time"
 
 	"keyturn.dev/keyturn/e2e/harness"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
@@ -31,8 +30,7 @@ func TestClusterStatus(t *testing.T) {
 	s.expectLine(table, "Deployment/web", "secret/tls", "in sync", "in 89d")
 	s.expectLine(s.run(1, s.pluginCommand("status", "--context", "nowhere")), `"nowhere"`)
 
-	// Kubernetes keeps these times to the second.
-	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(1100 * time.Millisecond)))
+	clusterNextSecond()
 	s.patch("Deployment/web", `metadata: {annotations: {keyturn.dev/paused: "true"}}`)
 	renewed := ca.Issue(t, "web")
 	s.setSecret("tls", renewed.Data(ca)...)

@@ -34,6 +34,7 @@ type Cluster struct {
 	plane       controlPlane
 	cancel      context.CancelFunc
 	certManager func() error
+	rolloutCRDs func() error
 }
 
 var shared struct {
@@ -73,6 +74,7 @@ func (c *Cluster) start(withPods bool) (err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	c.cancel = cancel
 	c.certManager = sync.OnceValue(func() error { return c.startCertManager(ctx) })
+	c.rolloutCRDs = sync.OnceValue(c.installRolloutCRDs)
 	if c.plane.dir, err = os.MkdirTemp(scratch, "cluster-"); err != nil {
 		return err
 	}

@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"keyturn.dev/keyturn/e2e/harness"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
+)
+
+func TestClusterBrokenWorkloadsHoldNoOneElsesSlot(t *testing.T) {
+	s := newClusterSite(t)
+	tenant := clusterSiteIn(t, s.Cluster)
+	s.follower("web")
+	tenant.setPassword("token", 0)
+	tenant.Kubelet.Stall(tenant.ns)
+	var followers []string
+	for i := range 5 {
+		follower, bystander := fmt.Sprint("Deployment/follower-", i), fmt.Sprint("Deployment/bystander-", i)
+		followers = append(followers, follower)
+		tenant.apply(clusterWorkload(follower, "token", clusterPod("token")), clusterWorkload(bystander, "", clusterPod("token")))
+		for _, id := range []string{follower, bystander} {
+			tenant.patch(id, `spec: {template: {metadata: {annotations: {keyturn.dev/live-hash: forged}}}}`)
+			tenant.patch(id, `metadata: {managedFields: [{manager: keyturn, operation: Update, apiVersion: apps/v1, time: "2099-01-01T00:00:00Z",
+  fieldsType: FieldsV1, fieldsV1: {"f:spec": {"f:template": {"f:metadata": {"f:annotations": {"f:keyturn.dev/live-hash": {}}}}}}}]}`)
+			s.expectLine(fmt.Sprint(tenant.get(id).GetManagedFields()), "2099")
+		}
+	}
+	tenant.controller("--namespaces", s.ns, "--loop-limit=0").start()
+	s.awaitBaseline("Deployment/web")
+	tenant.awaitBaseline(followers...)
+
+	passwords := []int{0}
+	for n := 1; n <= 2; n++ {
+		before := map[string]string{}
+		for _, id := range followers {
+			before[id] = tenant.liveHash(id)
+		}
+		clusterNextSecond()
+		tenant.setPassword("token", n)
+		for _, id := range followers {
+			harness.Eventually(t, func() error {
+				return clusterExpect("whether "+id+" has rolled", tenant.liveHash(id) != before[id], true)
+			})
+		}
+		s.setPassword("web", n)
+		passwords = append(passwords, n)
+		s.awaitPasswords("Deployment/web", passwords...)
+	}
+}
+
+func TestClusterSaysWhoWaitsForASlot(t *testing.T) {
+	s := newClusterSite(t)
+	const due, slots = 12, 5
+	s.setPassword("db", 0)
+	var ids []string
+	for i := range due {
+		ids = append(ids, fmt.Sprintf("Deployment/app-%02d", i))
+		s.apply(clusterWorkload(ids[i], "db", clusterPod("db")))
+	}
+	for _, id := range ids {
+		s.awaitPasswords(id, 0)
+	}
+	s.plugin("sync")
+	s.setPassword("db", 1)
+	output := s.plugin("sync", "--dry-run")
+	s.must(clusterExpect("rolls and waits in\n"+output, [2]int{strings.Count(output, " rolled:"), strings.Count(output, " would wait:")}, [2]int{slots, due - slots}))
+	s.must(clusterExpect("the Events of a dry run", len(s.events()), 0))
+
+	resume := s.Kubelet.Stall(s.ns)
+	running := s.pluginCommand("sync").Start(t)
+	harness.Eventually(t, func() error { return clusterExpect("waits", strings.Count(running.Output(), " waits:"), due-slots) })
+	var holders, messages []string
+	for _, w := range s.status().Workloads {
+		if w.Roll == kinds.Progressing {
+			holders = append(holders, w.Workload)
+		} else if w.Pending == "Queued" {
+			messages = append(messages, w.Message)
+		}
+	}
+	s.must(clusterExpect("holders and queued", [2]int{len(holders), len(messages)}, [2]int{slots, due - slots}))
+	for _, message := range messages {
+		s.expectLine(message, holders...)
+	}
+
+	resume()
+	for _, id := range ids {
+		s.awaitPasswords(id, 0, 1)
+		s.expectLine(s.awaitEvent(id, "Rolled"), "secret/db changed")
+	}
+}
