@@ -35,96 +35,96 @@ variables:
       variables.pins.transformMap(id, copy, !(id in variables.copies), copy.split('/')[1])
   - name: place0
     expression: >-
-      object.spec.?initContainers.orValue([]).transformMapEntry(i0, item0,
-      item0.?env.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?initContainers[?0].hasValue() ? object.spec.initContainers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?env[?0].hasValue() ? item0.env : dyn([])).transformMapEntry(i1, item1,
       'secret/' + item1.?valueFrom.?secretKeyRef.?name.orValue('') in variables.names,
       {'/spec/initContainers/' + string(i0) + '/env/' + string(i1) + '/valueFrom/secretKeyRef/name': variables.names['secret/' + item1.valueFrom.secretKeyRef.name]}))
   - name: place1
     expression: >-
-      object.spec.?initContainers.orValue([]).transformMapEntry(i0, item0,
-      item0.?env.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?initContainers[?0].hasValue() ? object.spec.initContainers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?env[?0].hasValue() ? item0.env : dyn([])).transformMapEntry(i1, item1,
       'configmap/' + item1.?valueFrom.?configMapKeyRef.?name.orValue('') in variables.names,
       {'/spec/initContainers/' + string(i0) + '/env/' + string(i1) + '/valueFrom/configMapKeyRef/name': variables.names['configmap/' + item1.valueFrom.configMapKeyRef.name]}))
   - name: place2
     expression: >-
-      object.spec.?initContainers.orValue([]).transformMapEntry(i0, item0,
-      item0.?envFrom.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?initContainers[?0].hasValue() ? object.spec.initContainers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?envFrom[?0].hasValue() ? item0.envFrom : dyn([])).transformMapEntry(i1, item1,
       'secret/' + item1.?secretRef.?name.orValue('') in variables.names,
       {'/spec/initContainers/' + string(i0) + '/envFrom/' + string(i1) + '/secretRef/name': variables.names['secret/' + item1.secretRef.name]}))
   - name: place3
     expression: >-
-      object.spec.?initContainers.orValue([]).transformMapEntry(i0, item0,
-      item0.?envFrom.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?initContainers[?0].hasValue() ? object.spec.initContainers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?envFrom[?0].hasValue() ? item0.envFrom : dyn([])).transformMapEntry(i1, item1,
       'configmap/' + item1.?configMapRef.?name.orValue('') in variables.names,
       {'/spec/initContainers/' + string(i0) + '/envFrom/' + string(i1) + '/configMapRef/name': variables.names['configmap/' + item1.configMapRef.name]}))
   - name: place4
     expression: >-
-      object.spec.?containers.orValue([]).transformMapEntry(i0, item0,
-      item0.?env.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?containers[?0].hasValue() ? object.spec.containers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?env[?0].hasValue() ? item0.env : dyn([])).transformMapEntry(i1, item1,
       'secret/' + item1.?valueFrom.?secretKeyRef.?name.orValue('') in variables.names,
       {'/spec/containers/' + string(i0) + '/env/' + string(i1) + '/valueFrom/secretKeyRef/name': variables.names['secret/' + item1.valueFrom.secretKeyRef.name]}))
   - name: place5
     expression: >-
-      object.spec.?containers.orValue([]).transformMapEntry(i0, item0,
-      item0.?env.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?containers[?0].hasValue() ? object.spec.containers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?env[?0].hasValue() ? item0.env : dyn([])).transformMapEntry(i1, item1,
       'configmap/' + item1.?valueFrom.?configMapKeyRef.?name.orValue('') in variables.names,
       {'/spec/containers/' + string(i0) + '/env/' + string(i1) + '/valueFrom/configMapKeyRef/name': variables.names['configmap/' + item1.valueFrom.configMapKeyRef.name]}))
   - name: place6
     expression: >-
-      object.spec.?containers.orValue([]).transformMapEntry(i0, item0,
-      item0.?envFrom.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?containers[?0].hasValue() ? object.spec.containers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?envFrom[?0].hasValue() ? item0.envFrom : dyn([])).transformMapEntry(i1, item1,
       'secret/' + item1.?secretRef.?name.orValue('') in variables.names,
       {'/spec/containers/' + string(i0) + '/envFrom/' + string(i1) + '/secretRef/name': variables.names['secret/' + item1.secretRef.name]}))
   - name: place7
     expression: >-
-      object.spec.?containers.orValue([]).transformMapEntry(i0, item0,
-      item0.?envFrom.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?containers[?0].hasValue() ? object.spec.containers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?envFrom[?0].hasValue() ? item0.envFrom : dyn([])).transformMapEntry(i1, item1,
       'configmap/' + item1.?configMapRef.?name.orValue('') in variables.names,
       {'/spec/containers/' + string(i0) + '/envFrom/' + string(i1) + '/configMapRef/name': variables.names['configmap/' + item1.configMapRef.name]}))
   - name: place8
     expression: >-
-      object.spec.?ephemeralContainers.orValue([]).transformMapEntry(i0, item0,
-      item0.?env.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?ephemeralContainers[?0].hasValue() ? object.spec.ephemeralContainers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?env[?0].hasValue() ? item0.env : dyn([])).transformMapEntry(i1, item1,
       'secret/' + item1.?valueFrom.?secretKeyRef.?name.orValue('') in variables.names,
       {'/spec/ephemeralContainers/' + string(i0) + '/env/' + string(i1) + '/valueFrom/secretKeyRef/name': variables.names['secret/' + item1.valueFrom.secretKeyRef.name]}))
   - name: place9
     expression: >-
-      object.spec.?ephemeralContainers.orValue([]).transformMapEntry(i0, item0,
-      item0.?env.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?ephemeralContainers[?0].hasValue() ? object.spec.ephemeralContainers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?env[?0].hasValue() ? item0.env : dyn([])).transformMapEntry(i1, item1,
       'configmap/' + item1.?valueFrom.?configMapKeyRef.?name.orValue('') in variables.names,
       {'/spec/ephemeralContainers/' + string(i0) + '/env/' + string(i1) + '/valueFrom/configMapKeyRef/name': variables.names['configmap/' + item1.valueFrom.configMapKeyRef.name]}))
   - name: place10
     expression: >-
-      object.spec.?ephemeralContainers.orValue([]).transformMapEntry(i0, item0,
-      item0.?envFrom.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?ephemeralContainers[?0].hasValue() ? object.spec.ephemeralContainers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?envFrom[?0].hasValue() ? item0.envFrom : dyn([])).transformMapEntry(i1, item1,
       'secret/' + item1.?secretRef.?name.orValue('') in variables.names,
       {'/spec/ephemeralContainers/' + string(i0) + '/envFrom/' + string(i1) + '/secretRef/name': variables.names['secret/' + item1.secretRef.name]}))
   - name: place11
     expression: >-
-      object.spec.?ephemeralContainers.orValue([]).transformMapEntry(i0, item0,
-      item0.?envFrom.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?ephemeralContainers[?0].hasValue() ? object.spec.ephemeralContainers : dyn([])).transformMapEntry(i0, item0,
+      (item0.?envFrom[?0].hasValue() ? item0.envFrom : dyn([])).transformMapEntry(i1, item1,
       'configmap/' + item1.?configMapRef.?name.orValue('') in variables.names,
       {'/spec/ephemeralContainers/' + string(i0) + '/envFrom/' + string(i1) + '/configMapRef/name': variables.names['configmap/' + item1.configMapRef.name]}))
   - name: place12
     expression: >-
-      object.spec.?volumes.orValue([]).transformMapEntry(i0, item0,
+      (object.spec.?volumes[?0].hasValue() ? object.spec.volumes : dyn([])).transformMapEntry(i0, item0,
       'secret/' + item0.?secret.?secretName.orValue('') in variables.names,
       {'/spec/volumes/' + string(i0) + '/secret/secretName': variables.names['secret/' + item0.secret.secretName]})
   - name: place13
     expression: >-
-      object.spec.?volumes.orValue([]).transformMapEntry(i0, item0,
+      (object.spec.?volumes[?0].hasValue() ? object.spec.volumes : dyn([])).transformMapEntry(i0, item0,
       'configmap/' + item0.?configMap.?name.orValue('') in variables.names,
       {'/spec/volumes/' + string(i0) + '/configMap/name': variables.names['configmap/' + item0.configMap.name]})
   - name: place14
     expression: >-
-      object.spec.?volumes.orValue([]).transformMapEntry(i0, item0,
-      item0.?projected.?sources.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?volumes[?0].hasValue() ? object.spec.volumes : dyn([])).transformMapEntry(i0, item0,
+      (item0.?projected.?sources[?0].hasValue() ? item0.projected.sources : dyn([])).transformMapEntry(i1, item1,
       'secret/' + item1.?secret.?name.orValue('') in variables.names,
       {'/spec/volumes/' + string(i0) + '/projected/sources/' + string(i1) + '/secret/name': variables.names['secret/' + item1.secret.name]}))
   - name: place15
     expression: >-
-      object.spec.?volumes.orValue([]).transformMapEntry(i0, item0,
-      item0.?projected.?sources.orValue([]).transformMapEntry(i1, item1,
+      (object.spec.?volumes[?0].hasValue() ? object.spec.volumes : dyn([])).transformMapEntry(i0, item0,
+      (item0.?projected.?sources[?0].hasValue() ? item0.projected.sources : dyn([])).transformMapEntry(i1, item1,
       'configmap/' + item1.?configMap.?name.orValue('') in variables.names,
       {'/spec/volumes/' + string(i0) + '/projected/sources/' + string(i1) + '/configMap/name': variables.names['configmap/' + item1.configMap.name]}))
 mutations:

@@ -81,7 +81,8 @@ func namesAt(place refs.Place) string {
 	var out strings.Builder
 	element, pointer := "object.spec", "'/spec"
 	for depth, list := range lists {
-		fmt.Fprintf(&out, "%s%s.orValue([]).transformMapEntry(i%d, item%[3]d,\n", element, optional("."+list), depth)
+		// Not orValue, since a list can also be null, as the sources of an empty projected volume are.
+		fmt.Fprintf(&out, "(%s%s[?0].hasValue() ? %[1]s.%[3]s : dyn([])).transformMapEntry(i%[4]d, item%[4]d,\n", element, optional("."+list), list, depth)
 		element = fmt.Sprint("item", depth)
 		pointer += fmt.Sprintf("/%s/' + string(i%d) + '", strings.ReplaceAll(list, ".", "/"), depth)
 	}
