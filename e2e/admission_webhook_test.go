@@ -143,7 +143,7 @@ func TestAdmissionWebhookThroughUpgrades(t *testing.T) {
 			// The release before had no such values, and --reuse-values brings none of the new defaults.
 			path := filepath.Join(r.chart, "values.yaml")
 			values := testkit.Read(t, path)
-			s.must(os.WriteFile(path, regexp.MustCompile(`(?m)^(admission|kinds):.*\n( .*\n)*`).ReplaceAll([]byte(values), nil), 0o600))
+			s.must(os.WriteFile(path, regexp.MustCompile(`(?m)^(admission|kinds|shareCAs|tlsLock):.*\n( .*\n)*`).ReplaceAll([]byte(values), nil), 0o600))
 			former := r
 			former.values = slices.DeleteFunc(slices.Clone(r.values), func(value string) bool { return strings.HasPrefix(value, "admission.") })
 			former.helm(helm, "install")
