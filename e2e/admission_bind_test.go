@@ -194,13 +194,15 @@ func BenchmarkAdmission(b *testing.B) {
 			}
 		}
 	}
-	median := func(mode string) float64 {
-		slices.Sort(took[mode])
-		return took[mode][len(took[mode])/2].Seconds() * 1000
-	}
-	b.ReportMetric(median("none"), "ms-without")
-	for _, mode := range admissionModes {
-		b.ReportMetric(median(mode)-median("none"), "ms-added-by-"+mode)
+	// Other work on the machine stretches the median, and hardly the fastest.
+	for name, fraction := range map[string]float64{"fastest": 0, "median": 0.5} {
+		at := func(mode string) float64 {
+			return slices.Sorted(slices.Values(took[mode]))[int(fraction*float64(len(took[mode])))].Seconds() * 1000
+		}
+		b.ReportMetric(at("none"), "ms-"+name+"-without")
+		for _, mode := range admissionModes {
+			b.ReportMetric(at(mode)-at("none"), "ms-"+name+"-added-by-"+mode)
+		}
 	}
 	b.ReportMetric(0, "ns/op")
 }
