@@ -119,6 +119,8 @@ func TestClusterChartForAllNamespaces(t *testing.T) {
 	harness.Eventually(t, func() error {
 		// These serve when a watch fails or lags, and for `kubectl keyturn` under the same rights.
 		used := map[string]bool{"get namespaces": true, "get deployments.apps": true, "get statefulsets.apps": true, "get daemonsets.apps": true}
+		// The tests of live pins use these.
+		used["get serviceaccounts"], used["delete pods"] = true, true
 		for _, r := range c.Requests(func(r harness.Request) bool {
 			return r.Namespace != home.ns && r.Resource.Group != "authorization.k8s.io"
 		}) {

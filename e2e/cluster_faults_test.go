@@ -49,11 +49,11 @@ func TestClusterSurvivesACrashAtEachWrite(t *testing.T) {
 		c.start()
 		c.awaitMetric(`keyturn_stale_pods{namespace="NS",workload="Deployment/canary"} 0`)
 	}
-	// A roll is four writes: that it is due, the patch, its record, and its end.
+	// A roll is five writes: that it is due, that it is about to be made, the patch, its record, and its end.
 	for _, crash := range []struct {
 		write   int32
 		applied bool
-	}{{1, false}, {1, true}, {2, false}, {2, true}, {3, false}, {3, true}, {4, false}} {
+	}{{1, true}, {2, false}, {2, true}, {3, true}, {4, false}, {4, true}, {5, false}} {
 		restart()
 		died := c.dieAtWrite(crash.write, crash.applied)
 		passwords = append(passwords, len(passwords))
@@ -65,7 +65,7 @@ func TestClusterSurvivesACrashAtEachWrite(t *testing.T) {
 
 	// The Secret goes back to what the baseline says while the pods have moved on.
 	restart()
-	died = c.dieAtWrite(2, true)
+	died = c.dieAtWrite(3, true)
 	s.setPassword("web", 99)
 	died()
 	s.awaitPasswords(web, append(passwords, 99)...)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +13,7 @@ import (
 const problemsStatus = 3
 
 func (p *plugin) statusCommand() *cobra.Command {
-	var output string
+	format := cli.Table
 	var exitCode bool
 	cmd := &cobra.Command{
 		Use:   "status",
@@ -25,9 +24,8 @@ followed certificate expires. Flags stale pods, copies that are gone, and edited
   kubectl keyturn status -A -o json --context production`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			format := cli.Format(output)
-			if format != cli.Table && format != cli.JSON {
-				return flags.Usage(fmt.Errorf("--output is %q; give table or json", output))
+			if err := checkFormat(format); err != nil {
+				return err
 			}
 			session, err := p.session(cmd, args)
 			if err != nil {
@@ -40,7 +38,7 @@ followed certificate expires. Flags stale pods, copies that are gone, and edited
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", string(cli.Table), "table or json")
+	addOutput(cmd, &format)
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with status 3 if there is a problem")
 	flags.Roll(cmd.Flags(), &p.roll)
 	flags.GC(cmd.Flags(), &p.gc)
@@ -52,8 +50,9 @@ func (p *plugin) syncCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync [KIND/NAME ...]",
 		Short: "Publish CAs, and roll workloads whose followed Secrets have changed",
-		Long: `Publishes CAs, and rolls each workload for which something in its keyturn.dev/follow has
-changed since the last sync. The first sync of a workload records a baseline and rolls nothing.`,
+		Long: `Publishes CAs, and rolls each workload for which something in its keyturn.dev/follow or
+keyturn.dev/live-pin has changed. The first sync of a follower records a baseline and rolls nothing.
+It stays until a rotation in stages is through, and rolls back a live-pinned workload that fails.`,
 		Example: `  kubectl keyturn sync -A --dry-run
   kubectl keyturn sync -n apps deployment/web --force`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -68,7 +67,8 @@ changed since the last sync. The first sync of a workload records a baseline and
 			return session.Sync(cmd.Context(), only)
 		},
 	}
-	cmd.Flags().BoolVar(&p.roll.Force, "force", false, "roll despite a suspected loop, a certificate that looks invalid, or another rollout under way")
+	cmd.Flags().BoolVar(&p.roll.Force, "force", false, "roll despite a stage, a window, a halt, a suspected loop or a certificate that looks invalid")
+	p.addIgnorePause(cmd)
 	flags.Roll(cmd.Flags(), &p.roll)
 	p.addAllNamespaces(cmd)
 	p.addDryRun(cmd)

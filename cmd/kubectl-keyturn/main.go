@@ -41,7 +41,7 @@ Exit status: 0 done, 1 failed, 2 bad usage.`,
 	}
 	p.config.AddFlags(root.PersistentFlags())
 	flags.Kinds(root.PersistentFlags(), &p.kinds)
-	root.AddCommand(p.statusCommand(), p.syncCommand(), p.gcCommand(), p.holdCommand(), p.releaseCommand())
+	root.AddCommand(p.statusCommand(), p.syncCommand(), p.historyCommand(), p.undoCommand(), p.retryCommand(), p.gcCommand(), p.holdCommand(), p.releaseCommand())
 	return flags.Main(root)
 }
 

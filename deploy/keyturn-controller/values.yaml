@@ -22,6 +22,8 @@ sync:
   debounce: 5s
   maxInFlight: 5
   rollTimeout: 10m
+  # How long a stage of a rotation must be healthy before the next one starts.
+  soak: 30s
   loopLimit: 5
   loopWindow: 2m
 

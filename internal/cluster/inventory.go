@@ -102,11 +102,14 @@ func (inv *Inventory) Lacks(name marks.Name) bool {
 	return inv.Objects[name] == nil && inv.Lists(refs.GroupKind{Kind: string(name.Kind)})
 }
 
-// HasOwnerOutside reports whether a workload of a kind belongs to something that
-// is not in the inventory.
-func (inv *Inventory) HasOwnerOutside(kind refs.GroupKind) bool {
+// HidesRollouts reports whether the namespace may have Rollouts that could not be
+// listed: a ReplicaSet belongs to something that is not in the inventory.
+func (inv *Inventory) HidesRollouts() bool {
+	if inv.Lists(refs.Rollout) {
+		return false
+	}
 	for _, w := range inv.Workloads {
-		if w.GroupKind() == kind && w.Owner != "" && inv.Workloads[w.Owner] == nil {
+		if w.GroupKind() == refs.ReplicaSet && w.Owner != "" && inv.Workloads[w.Owner] == nil {
 			return true
 		}
 	}

@@ -28,10 +28,24 @@ func NamespaceOf(object metav1.Object) *Namespace {
 
 // Settings are the annotations, of the same names, that people put on a
 // workload or a Namespace. They are as written, and may be malformed.
-type Settings struct{ Follow, Ignore, Paused string }
+type Settings struct{ Follow, LivePin, Ignore, Paused, Order, Window, OnFailure string }
+
+// Asks returns the annotation by which the object asks to be rolled, or "".
+func (s Settings) Asks() string {
+	switch {
+	case s.Follow != "":
+		return marks.Follow
+	case s.LivePin != "":
+		return marks.LivePin
+	}
+	return ""
+}
 
 func settingsOf(object metav1.Object) Settings {
 	annotations := object.GetAnnotations()
 	value := func(key string) string { return strings.TrimSpace(annotations[key]) }
-	return Settings{Follow: value(marks.Follow), Ignore: value(marks.Ignore), Paused: value(marks.Paused)}
+	return Settings{
+		Follow: value(marks.Follow), LivePin: value(marks.LivePin), Ignore: value(marks.Ignore), Paused: value(marks.Paused),
+		Order: value(marks.Order), Window: value(marks.Window), OnFailure: value(marks.OnFailure),
+	}
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -24,7 +25,11 @@ type Meta struct {
 	Source, Current, Consumers, PublishCA, UnusedCAs string
 	TLSMarks
 	// These are keyturn's labels.
-	Pinned, IsBaseline, IsBundle bool
+	Pinned, IsLive, IsBaseline, IsBundle, IsPinKey bool
+	// NoPin means that it says keyturn.dev/pin: "false".
+	NoPin bool
+	// Keeps is a baseline's annotation of that name.
+	Keeps string
 	// HelmDeletes means that Helm owns the object and was not told to keep it.
 	HelmDeletes bool
 	// OwnerKind is the kind of a baseline's workload.
@@ -45,6 +50,10 @@ func MetaOf(kind refs.Kind, object metav1.Object) Meta {
 		UnusedCAs:   annotations[marks.UnusedCAs],
 		TLSMarks:    tlsMarksOf(annotations),
 		Pinned:      labels[marks.Pinned] == "true",
+		IsLive:      labels[marks.LiveCopy] == "true",
+		IsPinKey:    labels[marks.PinKey] == "true",
+		NoPin:       refs.IsFalse(annotations[marks.Pin]),
+		Keeps:       annotations[marks.Keeps],
 		IsBaseline:  labels[marks.Baseline] == "true",
 		IsBundle:    labels[marks.CABundle] == "true",
 		HelmDeletes: annotations[marks.HelmReleaseName] != "" && annotations[marks.HelmResourcePolicy] != marks.HelmKeep,
@@ -61,9 +70,9 @@ func (m Meta) ID() marks.Name { return marks.Name{Kind: refs.Kind(m.Kind), Name:
 // Sibling names another object of the same kind, such as its Source or Current.
 func (m Meta) Sibling(name string) marks.Name { return marks.Name{Kind: refs.Kind(m.Kind), Name: name} }
 
-// IsCopy reports whether the object is marked as a copy. Metadata cannot show
-// that it is also immutable.
-func (m Meta) IsCopy() bool { return m.Pinned && m.Source != "" }
+// IsCopy reports whether the object is marked as a copy, rendered or live. Metadata
+// cannot show that it is also immutable.
+func (m Meta) IsCopy() bool { return (m.Pinned || m.IsLive) && m.Source != "" }
 
 // Object is a Secret or a ConfigMap with its values.
 type Object struct {
@@ -71,6 +80,8 @@ type Object struct {
 	Type      string
 	Immutable bool
 	Data      map[string][]byte
+	// Binary has the keys of Data that a ConfigMap keeps under binaryData.
+	Binary []string
 	// Written is when a writer of its values last wrote to it, to the second.
 	Written time.Time
 	// Writes has the last write of each key that a field manager owns.
@@ -94,9 +105,21 @@ func FromConfigMap(configMap *corev1.ConfigMap) *Object {
 	for key, value := range configMap.Data {
 		data[key] = []byte(value)
 	}
-	o := &Object{Meta: MetaOf(refs.ConfigMap, configMap), Data: data, Immutable: ptr.Deref(configMap.Immutable, false)}
+	o := &Object{Meta: MetaOf(refs.ConfigMap, configMap), Data: data, Binary: slices.Sorted(maps.Keys(configMap.BinaryData)), Immutable: ptr.Deref(configMap.Immutable, false)}
 	o.readManagedFields(configMap)
 	return o
+}
+
+// Content returns what a copy of the object holds, named after original.
+func (o *Object) Content(original string) copies.Content {
+	content := copies.Content{Kind: refs.Kind(o.Kind), Name: original, Type: o.Type, Data: map[string]string{}}
+	for key, value := range o.Data {
+		if slices.Contains(o.Binary, key) {
+			key = copies.BinaryPrefix + key
+		}
+		content.Data[key] = string(value)
+	}
+	return content
 }
 
 // DifferingKeys returns, sorted, the keys that the two do not have alike.

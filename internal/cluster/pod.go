@@ -3,10 +3,12 @@ package cluster
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
@@ -25,7 +27,11 @@ type Pod struct {
 	LastStarted time.Time
 	// ReadySince is zero unless it is Ready.
 	ReadySince time.Time
-	Fault      PodFault
+	// UnreadySince is zero unless it has been Ready, and is no longer.
+	UnreadySince time.Time
+	// Restarts is the count of the container that has had the most.
+	Restarts int
+	Fault    PodFault
 	// Finished means that it will not start again.
 	Finished bool
 }
@@ -65,6 +71,18 @@ func (p *Pod) FirstStart() time.Time {
 // Ready reports whether the pod is.
 func (p *Pod) Ready() bool { return !p.ReadySince.IsZero() }
 
+// IsUnbound reports whether the pod has a pin for an object, and reads the original all the same.
+func (p *Pod) IsUnbound(original marks.Name) bool {
+	pinned, hasPin := p.Template.Pins.Copy(original)
+	reads := func(name marks.Name) bool {
+		return slices.ContainsFunc(p.Template.Refs, func(ref Ref) bool { return ref.ID == name && !ref.Kubelet })
+	}
+	return hasPin && reads(original) && !reads(pinned)
+}
+
+// HasUnbound reports whether admission passed over any of the pod's pins.
+func (p *Pod) HasUnbound() bool { return slices.ContainsFunc(p.Template.Pins.Names(), p.IsUnbound) }
+
 // Failing reports whether the pod has a fault that a bad value can cause.
 func (p *Pod) Failing() bool { return p.Fault == CrashLoop || p.Fault == ConfigError }
 
@@ -82,6 +100,8 @@ func podOf(object *unstructured.Unstructured) *Pod {
 		switch name := condition.Get("type").Text(); {
 		case name == "Ready" && condition.Get("status").Text() == "True":
 			p.ReadySince = Latest(p.Created, timeOf(condition.Get("lastTransitionTime")))
+		case name == "Ready":
+			p.UnreadySince = timeOf(condition.Get("lastTransitionTime"))
 		case name == "PodScheduled" && condition.Get("status").Text() == "False":
 			p.Fault = Unschedulable
 		}
@@ -90,11 +110,16 @@ func podOf(object *unstructured.Unstructured) *Pod {
 	for _, container := range containers {
 		p.Started = Earliest(p.Started, timeOf(container.Get("state", "running", "startedAt")))
 	}
+	// Until it is first Ready, that condition keeps the time at which the kubelet took it on.
+	if p.Started.IsZero() || !p.UnreadySince.After(p.Started) {
+		p.UnreadySince = time.Time{}
+	}
 	for _, container := range slices.Concat(status.Get("initContainerStatuses").Items(), containers) {
 		for _, state := range [][]string{{"state", "running"}, {"state", "terminated"}, {"lastState", "terminated"}} {
 			p.LastStarted = Latest(p.LastStarted, timeOf(container.Get(state...).Get("startedAt")))
 		}
-		if !p.Failing() {
+		restarts, _ := strconv.Atoi(container.Get("restartCount").Text())
+		if p.Restarts = max(p.Restarts, restarts); !p.Failing() {
 			p.Fault = cmp.Or(faultOf(container), p.Fault)
 		}
 	}

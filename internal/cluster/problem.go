@@ -23,6 +23,11 @@ const (
 	WouldNotStart       Reason = "WouldNotStart"
 	InvalidCertificate  Reason = "InvalidCertificate"
 	UntrustedLeaf       Reason = "UntrustedLeaf"
+	AwaitingStage       Reason = "AwaitingStage"
+	OutsideWindow       Reason = "OutsideWindow"
+	Halted              Reason = "Halted"
+	NotBound            Reason = "NotBound"
+	Behind              Reason = "Behind"
 	PatchIgnored        Reason = "PatchIgnored"
 )
 
@@ -34,6 +39,8 @@ const (
 	BadBaseline         Reason = "BadBaseline"
 	NoBaseline          Reason = "NoBaseline"
 	SyncFailed          Reason = "SyncFailed"
+	NotPinned           Reason = "NotPinned"
+	OriginalGone        Reason = "OriginalGone"
 	RollFailed          Reason = "RollFailed"
 	NothingRestarted    Reason = "NothingRestarted"
 	StalePods           Reason = "StalePods"
@@ -52,6 +59,8 @@ const (
 // What was done.
 const (
 	Rolled      Reason = "Rolled"
+	RolledBack  Reason = "RolledBack"
+	PodDeleted  Reason = "PodDeleted"
 	Collected   Reason = "Collected"
 	Restored    Reason = "Restored"
 	CAPublished Reason = "CAPublished"
@@ -61,7 +70,7 @@ const (
 // IsOftenBrief reports whether an ordinary deploy shows the problem for a
 // moment, so that it is worth an Event only if it lasts.
 func (r Reason) IsOftenBrief() bool {
-	return slices.Contains([]Reason{StalePods, StuckPod, MissingCopy, EditedOriginal, FollowedNotFound, BlocksNamespace}, r)
+	return slices.Contains([]Reason{StalePods, StuckPod, MissingCopy, EditedOriginal, FollowedNotFound, BlocksNamespace, OriginalGone}, r)
 }
 
 // Event tells of something that keyturn did, or that is wrong.

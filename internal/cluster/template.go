@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -15,12 +17,45 @@ type Ref struct {
 // Template is what keyturn needs of a pod template, or of the same part of a pod.
 type Template struct {
 	Refs []Ref
-	// LiveHash is keyturn's annotation of that name.
-	LiveHash string
+	Marks
+	ServiceAccount string
+	// IsController marks keyturn-controller's own, by the label that its chart sets.
+	IsController bool
+}
+
+// Marks are the annotations, of the same names, by which keyturn rolls a pod template.
+type Marks struct {
+	LiveHash string      `json:"liveHash,omitempty"`
+	Pins     copies.Pins `json:"pins,omitempty"`
+}
+
+// Equal reports whether the two are the same.
+func (m Marks) Equal(other Marks) bool {
+	return m.LiveHash == other.LiveHash && m.Pins.Equal(other.Pins)
 }
 
 func templateOf(template refs.Unstructured) Template {
-	return Template{Refs: refsOf(template.Get("spec")), LiveHash: template.Get("metadata", "annotations", marks.LiveHash).Text()}
+	annotations := template.Get("metadata", "annotations")
+	return Template{
+		Refs:           refsOf(template.Get("spec")),
+		Marks:          Marks{LiveHash: annotations.Get(marks.LiveHash).Text(), Pins: copies.ParsePins(annotations.Get(marks.Pins).Text())},
+		ServiceAccount: cmp.Or(template.Get("spec", "serviceAccountName").Text(), template.Get("spec", "serviceAccount").Text(), "default"),
+		IsController:   template.Get("metadata", "labels", "app.kubernetes.io/name").Text() == "keyturn-controller",
+	}
+}
+
+// Uses returns all that a pod made from the template can name: its references,
+// and the copies that its pins put in their place.
+func (t Template) Uses() []marks.Name {
+	var names []marks.Name
+	for _, ref := range t.Refs {
+		names = append(names, ref.ID)
+	}
+	for _, original := range t.Pins.Names() {
+		pinned, _ := t.Pins.Copy(original)
+		names = append(names, pinned)
+	}
+	return names
 }
 
 func refsOf(podSpec refs.Unstructured) (found []Ref) {
@@ -50,6 +85,9 @@ func CopiesNamedIn(object refs.Unstructured) (found []Ref) {
 func (t Template) With(annotations map[string]string) Template {
 	if value, set := annotations[marks.LiveHash]; set {
 		t.LiveHash = value
+	}
+	if value, set := annotations[marks.Pins]; set {
+		t.Pins = copies.ParsePins(value)
 	}
 	return t
 }

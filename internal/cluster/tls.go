@@ -52,8 +52,8 @@ func CertificateOf(object refs.Unstructured) Certificate {
 func (inv *Inventory) Mounted() map[marks.Name]bool {
 	mounted := map[marks.Name]bool{}
 	add := func(template Template) {
-		for _, ref := range template.Refs {
-			mounted[ref.ID] = true
+		for _, name := range template.Uses() {
+			mounted[name] = true
 		}
 	}
 	for _, w := range inv.Workloads {

@@ -1,7 +1,11 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -14,9 +18,12 @@ import (
 // also a revision of one.
 type Workload struct {
 	Identity
+	Created    time.Time
 	Template   Template
 	Settings   Settings
 	Generation int64
+	// Revision is the number that `kubectl rollout history` shows for it, or 0.
+	Revision int64
 	// Rollable means that keyturn can roll it, and then it has a Status.
 	Rollable bool
 	Status   kinds.Status
@@ -44,11 +51,14 @@ func WorkloadOf(kind kinds.Kind, object *unstructured.Unstructured) *Workload {
 	template := root.Get(kind.Templates...)
 	w := &Workload{
 		Identity: identityOf(object.GetAPIVersion(), kind.Kind, object), Template: templateOf(template),
-		Settings: settingsOf(object), Generation: object.GetGeneration(), Rollable: kind.Followed, Declared: kind.Declared,
+		Created: object.GetCreationTimestamp().UTC(), Settings: settingsOf(object), Generation: object.GetGeneration(), Rollable: kind.Followed, Declared: kind.Declared,
 	}
+	annotations := object.GetAnnotations()
+	w.Revision, _ = strconv.ParseInt(cmp.Or(
+		root.Get("revision").Text(), annotations["rollout.argoproj.io/revision"], annotations["deployment.kubernetes.io/revision"]), 10, 64)
 	switch {
 	case kind.Followed:
-		w.Status, w.Unrecorded = kind.Status(object), object.GetAnnotations()[marks.Unrecorded]
+		w.Status, w.Unrecorded = kind.Status(object), annotations[marks.Unrecorded]
 	case kind.GroupKind == refs.Job:
 		w.Finished = slices.ContainsFunc(root.Get("status", "conditions").Items(), func(condition refs.Unstructured) bool {
 			name := condition.Get("type").Text()
@@ -68,3 +78,11 @@ func WorkloadOf(kind kinds.Kind, object *unstructured.Unstructured) *Workload {
 
 // IsManual reports whether a new template replaces no pod until someone acts.
 func (w *Workload) IsManual() bool { return w.Status.Strategy == kinds.Manual }
+
+// IsBlockedBy reports whether the workload is a StatefulSet whose rollout cannot
+// go on because of a pod: it replaces none that is not Ready.
+func (w *Workload) IsBlockedBy(pod *Pod) bool {
+	ordinal, _ := strconv.ParseInt(strings.TrimPrefix(pod.Name, w.Name+"-"), 10, 64)
+	return w.GroupKind() == refs.StatefulSet && w.Status.Observed && !w.IsManual() &&
+		!pod.Ready() && !pod.Deleting && pod.Revision != w.Status.UpdateRevision && ordinal >= w.Status.Partition
+}

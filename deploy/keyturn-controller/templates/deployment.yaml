@@ -41,6 +41,7 @@ spec:
             - --debounce={{ .Values.sync.debounce }}
             - --max-in-flight={{ .Values.sync.maxInFlight | int }}
             - --roll-timeout={{ .Values.sync.rollTimeout }}
+            - --soak={{ hasKey .Values.sync "soak" | ternary .Values.sync.soak "30s" }}
             - --loop-limit={{ .Values.sync.loopLimit | int }}
             - --loop-window={{ .Values.sync.loopWindow }}
             - --gc={{ .Values.gc.enabled }}

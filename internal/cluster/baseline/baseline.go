@@ -49,6 +49,15 @@ type Baseline struct {
 	Pending *Pending `json:"pending,omitempty"`
 	// History has the last rolls, oldest first.
 	History []Roll `json:"history,omitempty"`
+	// Generation is the workload's after keyturn's last patch.
+	Generation int64 `json:"generation,omitempty"`
+	// LastStart is the latest start of a pod that is known to have got the values in Objects.
+	LastStart time.Time `json:"lastStart,omitzero"`
+	// HasRollouts means that a Rollout refers to the workload, and may add to what it follows.
+	HasRollouts bool `json:"hasRollouts,omitempty"`
+	// Rejection is nil unless the workload has failed on a value that is still current.
+	Rejection *Rejection `json:"rejection,omitempty"`
+	LivePins
 }
 
 // Pending is a roll that waits.
@@ -57,7 +66,7 @@ type Pending struct {
 	Since time.Time `json:"since"`
 	// QueuedBehind is how many slots there were, if it found none of them free.
 	QueuedBehind int `json:"queuedBehind,omitempty"`
-	// Ignored is the live-hash of a patch that the API server did not store.
+	// Ignored is a digest of a roll whose patch the API server did not store.
 	Ignored string `json:"ignored,omitempty"`
 }
 
@@ -95,7 +104,7 @@ func Parse(data []byte) (*Baseline, error) {
 	switch {
 	case b.Version > formatVersion:
 		return nil, ErrNewer
-	case err != nil || b.Version != formatVersion || len(b.Salt) != SaltSize:
+	case err != nil || b.Version != formatVersion || len(b.Salt) != SaltSize || !b.isWhole():
 		return nil, fmt.Errorf("its key %q is damaged", DataKey)
 	}
 	return &b, nil
@@ -110,10 +119,22 @@ func (b Baseline) Encode() []byte {
 	return data
 }
 
-// LiveHash is the mark of roll number Rolls. It starts with a tag that depends
-// on the count alone, by which a roll that was made but not recorded is known
-// even after the content has moved on.
-func (b Baseline) LiveHash() string {
+// LiveHashAt is the mark of roll number Rolls, made for objects at these
+// resourceVersions. It starts with a tag that depends on the count alone, by which
+// a roll that was made but not recorded is known whatever has happened since.
+//
+// No value goes into it. Whoever may create Secrets can make a baseline before
+// keyturn does, and so choose the salt.
+func (b Baseline) LiveHashAt(versions []string) string {
+	h := b.hashOf(b.Rolls)
+	tag := h.Hex()[:tagDigits]
+	h.Add(versions...)
+	return tag + h.Hex()[:digestDigits-tagDigits]
+}
+
+// Digest covers Rolls and the values in Objects. Release 0.1.0 rolled a workload
+// with it, and may have been stopped before it recorded that.
+func (b Baseline) Digest() string {
 	h := b.hashOf(b.Rolls)
 	tag := h.Hex()[:tagDigits]
 	for _, name := range slices.Sorted(maps.Keys(b.Objects)) {

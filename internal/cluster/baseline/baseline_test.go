@@ -45,7 +45,7 @@ func TestTheStoredFormatsAreFrozen(t *testing.T) {
 	if got := string(b.Encode()) + "\n"; got != string(golden) {
 		t.Errorf("the baseline is\n%swant\n%s", got, golden)
 	}
-	if got, want := b.LiveHash(), "c8f17837b646ed2fe5f0797cc3425147"; got != want {
+	if got, want := b.Digest(), "c8f17837b646ed2fe5f0797cc3425147"; got != want {
 		t.Errorf("the live-hash is %s, want %s", got, want)
 	}
 	parsed, err := baseline.Parse(golden)
@@ -93,9 +93,9 @@ func TestParseRefuses(t *testing.T) {
 func TestHistoryKeepsTheLastTwentyRolls(t *testing.T) {
 	var b baseline.Baseline
 	for generation := range int64(25) {
-		b = b.WithRoll(baseline.Roll{Generation: generation})
+		b = b.WithRoll(baseline.Roll{Revision: generation})
 	}
-	if first := b.History[0]; len(b.History) != 20 || first.Generation != 5 || first.Outcome != baseline.Superseded || b.Last().Outcome != baseline.UnderWay {
+	if first := b.History[0]; len(b.History) != 20 || first.Revision != 5 || first.Outcome != baseline.Superseded || b.Last().Outcome != baseline.UnderWay {
 		t.Errorf("got %+v", b.History)
 	}
 }

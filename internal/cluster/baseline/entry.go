@@ -33,6 +33,10 @@ type Entry struct {
 	// that have outlasted a roll, and so hold an earlier one.
 	Expires       time.Time `json:"expires,omitzero"`
 	FormerExpires time.Time `json:"formerExpires,omitzero"`
+	// Pin is the suffix of the live copy that the entry describes, and Content a
+	// salted digest of all of that copy.
+	Pin     string `json:"pin,omitempty"`
+	Content string `json:"content,omitempty"`
 	// Other is when the object held something else, which a pod that started
 	// then has read.
 	Other *Span `json:"other,omitempty"`
@@ -42,6 +46,19 @@ type Entry struct {
 type Span struct {
 	From  time.Time `json:"from,omitzero"`
 	Until time.Time `json:"until,omitzero"`
+	// Last is the value that was last seen in it.
+	Last *Seen `json:"last,omitempty"`
+}
+
+// Seen is a value that pods do not have yet.
+type Seen struct {
+	Keys map[string]string `json:"keys,omitempty"`
+	// By is a time by which it was written, and ResourceVersion a version that had
+	// it. Both are empty if the time is not known.
+	By              time.Time `json:"by,omitzero"`
+	ResourceVersion string    `json:"resourceVersion,omitempty"`
+	// SameTime means that the value before it had that time too, so the time proves nothing.
+	SameTime bool `json:"sameTime,omitempty"`
 }
 
 // EntryOf digests what is read of an object, which is nil if there is none.
@@ -68,6 +85,14 @@ func EntryOf(salt []byte, name marks.Name, reading copies.Reading, object *clust
 		entry.Keys = map[string]string{AllKeys: h.Hex()[:digestDigits]}
 	}
 	return entry
+}
+
+// ContentOf digests all of an object or of its copy, read or not.
+func ContentOf(salt []byte, name marks.Name, object *cluster.Object) string {
+	h := digest.New(salt, "keyturn/baseline-content/v1")
+	h.Add(name.String(), object.Type)
+	h.AddMap(object.Content(name.Name).Data)
+	return h.Hex()[:digestDigits]
 }
 
 func (e Entry) isFolded() bool { return e.Keys[AllKeys] != "" }

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -28,10 +29,37 @@ type Session struct {
 	// Namespace is "" for all.
 	Namespace string
 	Out, Err  io.Writer
+
+	// results collects what say is told, in place of printing it.
+	results *[]result
+}
+
+type result struct {
+	Namespace string `json:"namespace"`
+	Object    string `json:"object"`
+	Message   string `json:"message"`
+}
+
+// In runs a command that says what it does line by line. As JSON, those lines
+// come at its end, whether or not it failed.
+func (s Session) In(format Format, command func(Session) error) error {
+	if format != JSON {
+		return command(s)
+	}
+	s.results = &[]result{}
+	err := command(s)
+	return errors.Join(err, s.printValue(struct {
+		DryRun  bool     `json:"dryRun"`
+		Results []result `json:"results"`
+	}{s.DryRun, *s.results}))
 }
 
 // say prints one line about an object.
 func (s Session) say(key cluster.Key, format string, args ...any) {
+	if s.results != nil {
+		*s.results = append(*s.results, result{key.Namespace, key.String(), fmt.Sprintf(format, args...)})
+		return
+	}
 	fmt.Fprintf(s.Out, "%s %s%s\n", s.name(key), printable.Text(fmt.Sprintf(format, args...)), s.dryRunNote())
 }
 

@@ -155,7 +155,7 @@ func TestStatusNamesWhoHoldsTheSlots(t *testing.T) {
 	out, _ := term.status(nil)
 	term.expectLines(out, 1, "Deployment/app0", "secret/db", "rolling")
 	term.expectLines(out, 2, "pending: Queued")
-	term.expectLines(out, 2, " Queued ", "held by Deployment/app0")
+	term.expectLines(out, 1, "Deployment/app1, Deployment/app2", " Queued ", "held by Deployment/app0")
 	term.expectLines(out, 0, "in sync")
 	out, _ = term.status(func(s *cli.Session) { s.Namespace = "other" })
 	term.expectLines(out, 1, " Queued ", "held by workloads in other namespaces")

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,7 +22,9 @@ func (s Session) GC(ctx context.Context) error {
 	rows := [][]string{{"NAMESPACE", "COPY", "RESULT", "HELD BY"}}
 	for _, inv := range inventories {
 		outcomes, err := s.collect(ctx, inv)
-		errs = append(errs, err)
+		if errs = append(errs, err); inv.Objects[ops.PinKey] != nil {
+			errs = append(errs, s.dropPinKey(ctx, inv.Name))
+		}
 		for _, outcome := range outcomes {
 			result := string(outcome.Result)
 			if outcome.Result == ops.Deleted {
@@ -36,6 +39,14 @@ func (s Session) GC(ctx context.Context) error {
 		s.sayNone("copies")
 	}
 	return errors.Join(errs...)
+}
+
+func (s Session) dropPinKey(ctx context.Context, namespace string) error {
+	dropped, err := s.Ops.DropPinKey(ctx, s.Ops.Inventory(ctx, namespace))
+	if dropped {
+		fmt.Fprintf(s.Err, "%s is deleted%s, since no live copy is left.\n", s.name(cluster.KeyOf(namespace, ops.PinKey)), s.dryRunNote())
+	}
+	return err
 }
 
 // collect returns the fate of each copy in a namespace, by kind and name.

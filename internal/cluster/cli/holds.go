@@ -38,12 +38,14 @@ func (s Session) Hold(ctx context.Context, name marks.Name, finalizer string) er
 	meta, err := s.find(ctx, name)
 	if err == nil && !meta.IsCopy() && meta.Current != "" {
 		meta, err = s.find(ctx, meta.Sibling(meta.Current))
+	} else if err == nil && !meta.IsCopy() {
+		meta, err = s.Ops.CurrentLiveCopy(ctx, *meta)
 	}
 	if err != nil {
 		return err
 	}
 	if !meta.IsCopy() {
-		return fmt.Errorf("%s is neither a copy nor pinned, so gc never deletes it; `kubectl keyturn status` lists the copies", meta)
+		return fmt.Errorf("%s is neither a copy nor pinned to one of its current value, so there is nothing to hold; `kubectl keyturn status` lists the copies", meta)
 	}
 	added, err := s.Ops.AddFinalizer(ctx, meta.Key, finalizer)
 	if err != nil {

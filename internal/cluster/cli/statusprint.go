@@ -37,7 +37,11 @@ func (s Session) printJSON(report status.Report) error {
 	for _, p := range report.Problems {
 		out.Problems = append(out.Problems, jsonProblem{p.Object.Namespace, p.Object.String(), p.Reason, p.Message})
 	}
-	text, err := printable.JSON(out)
+	return s.printValue(out)
+}
+
+func (s Session) printValue(value any) error {
+	text, err := printable.JSON(value)
 	if err == nil {
 		_, err = fmt.Fprint(s.Out, text)
 	}
@@ -72,10 +76,15 @@ func versionRows(report status.Report, now time.Time) [][]string {
 			switch {
 			case v.Deleting:
 				state = "deleting"
+			case v.Rejected:
+				state = "rejected"
 			case v.Current:
 				state = "current"
 			case len(v.HeldBy) == 0:
 				state = "unused"
+			}
+			if v.Live {
+				state += ", live"
 			}
 			// The other columns already say these.
 			var blockers []gc.Blocker
@@ -94,36 +103,56 @@ func versionRows(report status.Report, now time.Time) [][]string {
 }
 
 func followRows(report status.Report, now time.Time) [][]string {
-	rows := [][]string{{"NAMESPACE", "WORKLOAD", "FOLLOWS", "STATE", "CHANGED", "EXPIRES"}}
+	rows := [][]string{{"NAMESPACE", "WORKLOAD", "FOLLOWS", "STATE", "CHANGED", "EXPIRES", "PIN"}}
 	for _, w := range report.Followers {
 		for _, f := range w.Follows {
 			state := "in sync"
 			switch {
+			case !f.Exists && f.Pin != "":
+				state = string(cluster.OriginalGone)
 			case !f.Exists:
 				state = "missing"
 			case !w.Baseline:
 				state = "no baseline"
 			case f.Pending:
 				state = "pending: " + string(w.Pending)
+			case f.Behind:
+				state = string(cluster.Behind)
 			case w.Roll == kinds.Progressing:
 				state = "rolling"
 			case w.Roll == kinds.Failed:
 				state = "roll failed"
 			}
 			rows = append(rows, []string{
-				w.Namespace, w.Workload, strings.ToLower(f.Kind) + "/" + f.Name, state, relative(f.Changed, now), relative(f.Expires, now),
+				w.Namespace, w.Workload, strings.ToLower(f.Kind) + "/" + f.Name, state, relative(f.Changed, now), relative(f.Expires, now), pinOf(f),
 			})
 		}
 	}
 	return rows
 }
 
+func pinOf(f status.Followed) string {
+	if f.NotPinned != "" && f.Pin == "" {
+		return "none: " + f.NotPinned
+	}
+	return orDash(f.Pin)
+}
+
+// waitRows has one row for all the workloads of a namespace that wait for the same.
 func waitRows(report status.Report) [][]string {
 	rows := [][]string{{"NAMESPACE", "WORKLOAD", "WAITS", "DETAIL"}}
+	type wait struct{ namespace, reason, message string }
+	var waits []wait
+	workloads := map[wait][]string{}
 	for _, w := range report.Followers {
-		if w.Message != "" {
-			rows = append(rows, []string{w.Namespace, w.Workload, string(w.Pending), w.Message})
+		if key := (wait{w.Namespace, string(w.Pending), w.Message}); w.Message != "" {
+			if workloads[key] = append(workloads[key], w.Workload); len(workloads[key]) == 1 {
+				waits = append(waits, key)
+			}
 		}
+	}
+	for _, w := range waits {
+		rows = append(rows, []string{w.namespace, cluster.Abridge(workloads[w]), w.reason, w.message})
 	}
 	return rows
 }

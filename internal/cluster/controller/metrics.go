@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/status"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
@@ -24,19 +25,21 @@ var (
 	stalePods    = gauge("keyturn_stale_pods", "Pods that started before the last change to something that their workload follows.", "workload")
 	problems     = gauge("keyturn_problems", "How many problems status shows.", "reason")
 	expiry       = gauge("keyturn_certificate_expiry_timestamp_seconds", "When the certificate that pods hold of a followed object expires.", "object")
+	halts        = gauge("keyturn_halted_rotations", "1 for each object whose current value a workload has failed on.", "object", "workload")
 	inFlight     = prometheus.NewDesc("keyturn_rolls_in_flight", "Rolls that count against the cap.", nil, nil)
 )
 
 // metrics works out its gauges at each scrape, so none outlives its object.
 type metrics struct {
-	controller                 *controller
-	rolls, collected, restored *prometheus.CounterVec
+	controller                            *controller
+	rolls, rotations, collected, restored *prometheus.CounterVec
 }
 
 func newMetrics(c *controller) *metrics {
 	return &metrics{
 		controller: c,
 		rolls:      counter("keyturn_rolls_total", "Rolls made.", "workload"),
+		rotations:  counter("keyturn_rotations_total", "Changes of an object that have reached all its readers, or been stopped.", "outcome"),
 		collected:  counter("keyturn_collected_copies_total", "Copies deleted."),
 		restored:   counter("keyturn_restored_copies_total", "Copies put back after their deletion."),
 	}
@@ -45,12 +48,19 @@ func newMetrics(c *controller) *metrics {
 // register serves the gauges from one registry, and the counts of what was
 // written from another, which in a dry run nobody reads.
 func (m *metrics) register(gauges, counters prometheus.Registerer) error {
-	return errors.Join(gauges.Register(m), counters.Register(m.rolls), counters.Register(m.collected), counters.Register(m.restored))
+	return errors.Join(gauges.Register(m), counters.Register(m.rolls), counters.Register(m.rotations), counters.Register(m.collected), counters.Register(m.restored))
+}
+
+// countRotations counts those that a plan has brought to an end.
+func (m *metrics) countRotations(plan *ops.Plan) {
+	for _, outcome := range plan.Rotations() {
+		m.rotations.WithLabelValues(plan.Inventory.Name, string(outcome)).Inc()
+	}
 }
 
 // Describe implements prometheus.Collector.
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{pendingRolls, stalePods, problems, expiry, inFlight} {
+	for _, desc := range []*prometheus.Desc{pendingRolls, stalePods, problems, expiry, halts, inFlight} {
 		out <- desc
 	}
 }
@@ -72,6 +82,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			emit(pendingRolls, 1, a.Namespace, a.String(), string(reason))
 		}
 		for _, state := range a.Objects {
+			if a.Baseline.Rejection.Covers(state.ID) {
+				emit(halts, 1, a.Namespace, state.ID.String(), a.String())
+			}
 			if o := (object{a.Namespace, state.ID}); !state.Expires.IsZero() {
 				expires[o] = cluster.Earliest(expires[o], state.Expires)
 			}

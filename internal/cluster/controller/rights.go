@@ -41,6 +41,8 @@ func Rights(o Options, registry kinds.Registry) []kube.Right {
 		need(kube.Namespaces.GroupResource(), "list")
 	}
 	need(kube.Certificates.GroupResource(), "list")
+	need(kube.ServiceAccounts.GroupResource(), "get")
+	write(schema.GroupResource{Resource: "pods"}, "delete")
 	write(kube.Events.GroupResource(), "create", "patch")
 	return rights
 }

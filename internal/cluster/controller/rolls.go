@@ -88,6 +88,12 @@ func (r *rolls) serve(ctx context.Context, key cluster.Key) (time.Time, error) {
 	r.announce(ctx, state, plan)
 	active := r.store(plan)
 	next := plan.Recheck()
+	if plan.Again() {
+		r.soon(namespace)
+	}
+	if !watched && len(inv.Workloads) > 0 {
+		next = cluster.Earliest(next, r.ops.Clock.Now().Add(r.options.Resync))
+	}
 	if active && !watched {
 		next = cluster.Earliest(next, r.ops.Clock.Now().Add(min(namespacePoll, r.options.Resync)))
 	}
@@ -121,13 +127,17 @@ func (r *rolls) announce(ctx context.Context, state *rollState, plan *ops.Plan) 
 		}
 		if w := step.Wait; w != nil {
 			waits[step.UID] = w.Reason
-			if w.Reason != state.waits[step.UID] && w.Reason != cluster.Debouncing && w.Reason != cluster.BadAnnotation && !w.IsFault() {
+			if w.Reason != state.waits[step.UID] && w.Reason != cluster.Debouncing && w.Reason != cluster.BadAnnotation && w.Reason != cluster.NotBound && !w.IsFault() {
 				r.events.Record(ctx, cluster.Event{Object: step.Identity, Reason: w.Reason, Message: step.Next.Cause + ", but " + w.Message})
 			}
 		}
 	}
 	state.waits = waits
-	state.raised = r.events.raiseNew(ctx, state.raised, slices.DeleteFunc(plan.Troubles(), func(p cluster.Problem) bool { return p.Reason.IsOftenBrief() }))
+	// A halt is told of by whoever makes it.
+	state.raised = r.events.raiseNew(ctx, state.raised, slices.DeleteFunc(plan.Troubles(), func(p cluster.Problem) bool {
+		return p.Reason.IsOftenBrief() || p.Reason == cluster.Halted
+	}))
+	r.metrics.countRotations(plan)
 }
 
 // store keeps what a plan found for the sweep and the metrics, and returns

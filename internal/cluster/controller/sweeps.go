@@ -85,6 +85,10 @@ func (s *sweeps) serve(ctx context.Context, key cluster.Key) (time.Time, error) 
 	released, protectErr := s.ops.Protect(ctx, verdicts, s.options.Protect)
 	s.announce(ctx, released)
 	next, collectErr := s.collect(ctx, state, verdicts)
+	if s.options.Collect {
+		_, err := s.ops.DropPinKey(ctx, inv)
+		collectErr = errors.Join(collectErr, err)
+	}
 	edited, editedErr := s.ops.Edited(ctx, inv, &state.edits)
 
 	synced := s.rolls.latest(key.Namespace)

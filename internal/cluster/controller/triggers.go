@@ -22,16 +22,16 @@ func (c *controller) changed(before, after cluster.Record) {
 		switch r := record.(type) {
 		case *cluster.Meta:
 			wakesRolls = wakesRolls || r.IsBaseline
-			wakesSweeps = wakesSweeps || r.IsCopy() || r.Current != "" || (before == nil || after == nil) && c.sweeps.isActive(namespace)
+			wakesSweeps = wakesSweeps || r.IsCopy() || r.IsPinKey || r.Keeps != "" || r.Current != "" || (before == nil || after == nil) && c.sweeps.isActive(namespace)
 			c.sharing.objectChanged(*r)
 			if r.Kind == string(refs.Secret) {
 				c.publishing.secretChanged(*r)
 			}
 		case *cluster.Workload:
-			wakesRolls = wakesRolls || r.Rollable || r.Settings.Follow != ""
+			wakesRolls = wakesRolls || r.Rollable || r.Settings.Asks() != ""
 			wakesSweeps = wakesSweeps || mayNameCopy(r.Template) || c.sweeps.isActive(namespace)
 		case *cluster.Pod:
-			wakesRolls = wakesRolls || r.Settings.Follow != ""
+			wakesRolls = wakesRolls || r.Settings.Asks() != ""
 			wakesSweeps = wakesSweeps || mayNameCopy(r.Template) || c.sweeps.isActive(namespace)
 		case *cluster.Namespace:
 			wakesRolls, wakesSweeps = true, c.sweeps.isActive(namespace)
@@ -59,7 +59,7 @@ func (c *controller) listedChanged(scope string) {
 }
 
 func mayNameCopy(template cluster.Template) bool {
-	return slices.ContainsFunc(template.Refs, func(ref cluster.Ref) bool { _, _, ok := copies.Split(ref.ID.Name); return ok })
+	return len(template.Pins) > 0 || slices.ContainsFunc(template.Refs, func(ref cluster.Ref) bool { _, _, ok := copies.Split(ref.ID.Name); return ok })
 }
 
 // sameBarVersion reports whether a change was to nothing that keyturn records, as

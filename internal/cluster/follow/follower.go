@@ -3,6 +3,7 @@
 package follow
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/cluster/window"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -26,6 +28,12 @@ type Follower struct {
 	Inputs, Mounted []Input
 	// Pause is nil unless an annotation keeps it from rolling.
 	Pause *Pause
+	// Order and Window are nil, and OnFailure is Unstated, unless an annotation
+	// gives them. Malformed says why one of those annotations cannot be read.
+	Order     *int
+	Window    window.Window
+	OnFailure OnFailure
+	Malformed string
 }
 
 // Selection is who follows what in one namespace.
@@ -38,7 +46,14 @@ type Selection struct {
 
 // Select reads the annotations of a namespace and of all that it holds.
 func Select(inv *cluster.Inventory) Selection {
-	s := selector{inv: inv}
+	s := selector{inv: inv, hasPinnedPods: map[types.UID]bool{}}
+	for _, pod := range inv.Pods {
+		for owner := range inv.Owners(pod.Identity) {
+			if len(pod.Template.Pins) > 0 && !pod.Finished && !pod.Deleting {
+				s.hasPinnedPods[owner.UID] = true
+			}
+		}
+	}
 	if inv.Namespace != nil {
 		s.namespace = s.parse(inv.Namespace.Identity, inv.Namespace.Settings)
 	}
@@ -59,6 +74,11 @@ func Select(inv *cluster.Inventory) Selection {
 			}
 		}
 	}
+	for _, w := range workloads {
+		if f := byUID[w.Owner]; f != nil && w.Idle && w.GroupKind() == refs.ControllerRevision {
+			f.Revision = max(f.Revision, w.Revision)
+		}
+	}
 	for _, pod := range inv.SortedPods() {
 		if pod.Finished || pod.Deleting {
 			continue
@@ -70,13 +90,28 @@ func Select(inv *cluster.Inventory) Selection {
 			}
 		}
 	}
+	s.complainOfNamespace(byUID)
 	return s.Selection
+}
+
+// complainOfNamespace tells of workloads that have a baseline, and that only a
+// namespace which cannot be read can be following.
+func (s *selector) complainOfNamespace(followers map[types.UID]*Follower) {
+	if s.inv.Namespace != nil {
+		return
+	}
+	for _, meta := range s.inv.Select(func(m cluster.Meta) bool { return m.IsBaseline && followers[m.Owner] == nil }) {
+		if w := s.inv.Workloads[meta.Owner]; w != nil {
+			s.complain(w.Identity, cluster.NamespaceUnreadable, "it may follow by its namespace's annotations, which cannot be read: %v", s.inv.NamespaceErr)
+		}
+	}
 }
 
 type selector struct {
 	Selection
-	inv       *cluster.Inventory
-	namespace settings
+	inv           *cluster.Inventory
+	namespace     settings
+	hasPinnedPods map[types.UID]bool
 }
 
 func (s *selector) complain(object cluster.Identity, reason cluster.Reason, format string, args ...any) {
@@ -96,16 +131,22 @@ func (s *selector) follower(w *cluster.Workload, rollouts []*cluster.Workload) *
 	inherited := s.namespace
 	// Its owner's roll reaches it, and its own would be a second one.
 	if owner := s.inv.Workloads[w.Owner]; owner != nil && owner.Rollable {
-		inherited.follow = marks.NameList{}
+		inherited.follow, inherited.livePin = marks.NameList{}, marks.NameList{}
 	}
-	if !own.asks && inherited.follow.IsEmpty() {
+	// One whose annotation has been taken off is a follower until its last pin has gone.
+	pinned := len(w.Template.Pins) > 0 || s.hasPinnedPods[w.UID] || slices.ContainsFunc(rollouts, func(r *cluster.Workload) bool { return s.hasPinnedPods[r.UID] })
+	if !own.asks && !pinned && inherited.follow.IsEmpty() && inherited.livePin.IsEmpty() {
 		return nil
 	}
-	f := &Follower{Workload: *w, Mounted: mounted(w.Template), Pause: own.with(inherited).pause}
+	all := own.with(inherited)
+	f := &Follower{
+		Workload: *w, Mounted: mounted(w.Template), Pause: all.pause,
+		Order: all.order.value, Window: all.window.value, OnFailure: all.onFailure.value, Malformed: cmp.Or(all.order.fault, all.window.fault, all.onFailure.fault),
+	}
 	for _, rollout := range rollouts {
 		f.join(rollout)
 	}
-	if f.Inputs = s.inputs(f, own, inherited); !own.asks && len(f.Inputs) == 0 {
+	if f.Inputs = s.inputs(f, own, all); !own.asks && !pinned && len(f.Inputs) == 0 {
 		return nil
 	}
 	return f
@@ -125,7 +166,7 @@ func (s *selector) rolloutsByDeployment(workloads []*cluster.Workload) map[clust
 		switch {
 		case ref.GroupKind == refs.Deployment && exists:
 			rollouts[key] = append(rollouts[key], w)
-		case w.Settings.Follow != "" && s.inv.Lists(refs.Deployment):
+		case w.Settings.Asks() != "" && s.inv.Lists(refs.Deployment):
 			s.complain(w.Identity, cluster.CannotFollow, "its workloadRef names %s; keyturn rolls a Rollout through its own template, "+
 				"or through a Deployment that exists", key)
 		}
@@ -141,7 +182,7 @@ func (f *Follower) join(rollout *cluster.Workload) {
 		theirs.Health, theirs.Observed, theirs.AtStep = kinds.Progressing, false, false
 	}
 	if ours.Replicas == 0 {
-		ours.Strategy = theirs.Strategy
+		ours.Strategy, f.Revision = theirs.Strategy, rollout.Revision
 	}
 	if ours.Health == kinds.Healthy || theirs.Health == kinds.Failed {
 		ours.Health = theirs.Health
@@ -149,19 +190,19 @@ func (f *Follower) join(rollout *cluster.Workload) {
 	ours.Observed, ours.AtStep, ours.Replicas = ours.Observed && theirs.Observed, ours.AtStep || theirs.AtStep, ours.Replicas+theirs.Replicas
 }
 
-// refuse reports keyturn.dev/follow on something that cannot be rolled.
+// refuse reports keyturn.dev/follow or live-pin on something that cannot be rolled.
 func (s *selector) refuse(id cluster.Identity, settings cluster.Settings) {
 	top := s.inv.Top(id)
 	isPod := id.GroupKind() == refs.Pod
 	switch owner := s.inv.Workloads[top.UID]; {
-	case settings.Follow == "":
-	case isPod && id.Owner != "" && (owner == nil || owner.Settings.Follow == ""):
-		s.complain(top, cluster.CannotFollow, "%s is on the pod template, where it does nothing; put it on the workload's own metadata", marks.Follow)
+	case settings.Asks() == "":
+	case isPod && id.Owner != "" && (owner == nil || owner.Settings.Asks() == ""):
+		s.complain(top, cluster.CannotFollow, "%s is on the pod template, where it does nothing; put it on the workload's own metadata", settings.Asks())
 	case id.Owner != "":
 		// Controllers copy a workload's annotations to its revisions.
 	case id.Group == refs.Job.Group:
-		s.complain(id, cluster.CannotFollow, "a %s needs no roll, since each of its pods reads the current value; take %s off", id.Kind, marks.Follow)
+		s.complain(id, cluster.CannotFollow, "a %s needs no roll, since each of its pods reads the current value; take %s off", id.Kind, settings.Asks())
 	default:
-		s.complain(id, cluster.CannotFollow, "a %s cannot be rolled, so %s does nothing here; run its pods from a Deployment, or take it off", id.Kind, marks.Follow)
+		s.complain(id, cluster.CannotFollow, "a %s cannot be rolled, so %s does nothing here; run its pods from a Deployment, or take it off", id.Kind, settings.Asks())
 	}
 }

@@ -15,6 +15,27 @@ import (
 type Input struct {
 	ID marks.Name
 	copies.Reading
+	Pin Choice
+}
+
+// Choice is how keyturn.dev/live-pin covers an object.
+type Choice int
+
+// The values of Choice.
+const (
+	NotChosen Choice = iota
+	ByWildcard
+	ByName
+)
+
+func choiceOf(list marks.NameList, name marks.Name) Choice {
+	switch {
+	case slices.Contains(list.Names, name):
+		return ByName
+	case list.Has(name):
+		return ByWildcard
+	}
+	return NotChosen
 }
 
 // IsMounted reports whether the kubelet gives the object to the containers.
@@ -35,21 +56,33 @@ func mounted(template cluster.Template) []Input {
 
 // inputs returns what a workload follows. A namespace's entries cover only what
 // the containers read; the workload's own can also name what it reads by itself.
-func (s *selector) inputs(f *Follower, own, inherited settings) []Input {
-	all := own.with(inherited)
-	inputs := slices.DeleteFunc(slices.Clone(f.Mounted), func(i Input) bool { return !all.follow.Has(i.ID) || all.ignore.Has(i.ID) })
-	for _, name := range own.follow.Names {
+// What is still pinned is among them, whatever the annotations say now.
+func (s *selector) inputs(f *Follower, own, all settings) (inputs []Input) {
+	for _, input := range f.Mounted {
+		ignored := all.ignore.Has(input.ID)
+		if !ignored && !f.Template.IsController {
+			input.Pin = choiceOf(all.livePin, input.ID)
+		}
+		if _, pinned := f.Template.Pins[input.ID]; pinned || !ignored && (all.follow.Has(input.ID) || all.livePin.Has(input.ID)) {
+			inputs = append(inputs, input)
+		}
+	}
+	for i, name := range slices.Concat(own.follow.Names, own.livePin.Names) {
+		annotation := marks.Follow
+		if i >= len(own.follow.Names) {
+			annotation = marks.LivePin
+		}
 		switch {
 		case all.ignore.Has(name) || slices.ContainsFunc(inputs, func(i Input) bool { return i.ID == name }):
 		case name == baseline.Name(f.Key):
-			s.complain(f.Identity, cluster.BadAnnotation, "%s: %s is this workload's baseline, which changes at each roll; take it out", marks.Follow, name)
+			s.complain(f.Identity, cluster.BadAnnotation, "%s: %s is this workload's baseline, which changes at each roll; take it out", annotation, name)
 		case s.readsCopyOf(f, name):
 			// The filter rolls it, by giving it another copy.
 		default:
 			inputs = append(inputs, Input{ID: name, Reading: copies.Reading{All: true}})
 			if s.inv.Lacks(name) {
 				s.complain(f.Identity, cluster.FollowedNotFound, "%s names %s, which does not exist and which its containers do not read; "+
-					"if a later step such as kustomize's namePrefix renamed it, write the new name", marks.Follow, name)
+					"if a later step such as kustomize's namePrefix renamed it, write the new name", annotation, name)
 			}
 		}
 	}

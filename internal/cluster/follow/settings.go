@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/window"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -20,20 +22,91 @@ type Pause struct {
 	Message string
 }
 
+// OnFailure is what to do when a roll fails on a new value.
+type OnFailure string
+
+// The values of keyturn.dev/on-failure.
+const (
+	Unstated OnFailure = ""
+	Rollback OnFailure = "rollback"
+	Halt     OnFailure = "halt"
+	Continue OnFailure = "continue"
+)
+
 // settings is cluster.Settings, parsed.
 type settings struct {
-	// asks means that the object says keyturn.dev/follow, however badly.
-	asks           bool
-	follow, ignore marks.NameList
-	pause          *Pause
+	// asks means that the object says keyturn.dev/follow or live-pin, however badly.
+	asks                    bool
+	follow, livePin, ignore marks.NameList
+	pause                   *Pause
+	order                   stated[*int]
+	window                  stated[window.Window]
+	onFailure               stated[OnFailure]
+}
+
+// stated is a setting that a workload's own annotation decides, if it has one.
+type stated[T any] struct {
+	set   bool
+	value T
+	// fault says why the annotation cannot be read.
+	fault string
+}
+
+func (a stated[T]) or(b stated[T]) stated[T] {
+	if a.set {
+		return a
+	}
+	return b
 }
 
 func (s *selector) parse(object cluster.Identity, raw cluster.Settings) settings {
-	return settings{
-		asks:   raw.Follow != "",
-		follow: s.parseList(object, marks.Follow, raw.Follow), ignore: s.parseList(object, marks.Ignore, raw.Ignore),
-		pause: s.parsePause(object, raw.Paused),
+	if raw.Order != "" && object.GroupKind() == cluster.NamespaceKind {
+		s.complain(object, cluster.BadAnnotation, "%s does nothing on a namespace; put it on its workloads", marks.Order)
+		raw.Order = ""
 	}
+	return settings{
+		asks:   raw.Asks() != "",
+		follow: s.parseList(object, marks.Follow, raw.Follow), livePin: s.parseList(object, marks.LivePin, raw.LivePin),
+		ignore: s.parseList(object, marks.Ignore, raw.Ignore), pause: s.parsePause(object, raw.Paused),
+		order:     parseStated(s, object, marks.Order, raw.Order, parseOrder),
+		window:    parseStated(s, object, marks.Window, raw.Window, window.Parse),
+		onFailure: parseStated(s, object, marks.OnFailure, raw.OnFailure, parseOnFailure),
+	}
+}
+
+func parseStated[T any](s *selector, object cluster.Identity, annotation, text string, parse func(string) (T, error)) stated[T] {
+	if text == "" {
+		return stated[T]{}
+	}
+	value, err := parse(text)
+	if err == nil {
+		return stated[T]{set: true, value: value}
+	}
+	fault := fmt.Sprintf("%s on %s: %v. Nothing rolls until then", annotation, placeOf(object), err)
+	s.complain(object, cluster.BadAnnotation, "%s", fault)
+	return stated[T]{set: true, fault: fault}
+}
+
+func parseOrder(text string) (*int, error) {
+	order, err := strconv.Atoi(text)
+	if err != nil {
+		return nil, fmt.Errorf(`%q is not a whole number; write one such as "1" or "-1"`, text)
+	}
+	return &order, nil
+}
+
+func parseOnFailure(text string) (OnFailure, error) {
+	if value := OnFailure(strings.ToLower(text)); value == Rollback || value == Halt || value == Continue {
+		return value, nil
+	}
+	return Unstated, fmt.Errorf("%q is not known; write %s, %s or %s", text, Rollback, Halt, Continue)
+}
+
+func placeOf(object cluster.Identity) string {
+	if object.GroupKind() == cluster.NamespaceKind {
+		return "the namespace"
+	}
+	return "the workload"
 }
 
 // parseList keeps the good entries beside a bad one.
@@ -53,14 +126,14 @@ func (s *selector) parseList(object cluster.Identity, annotation, value string) 
 }
 
 func (s *selector) parsePause(object cluster.Identity, value string) *Pause {
-	reason, where := cluster.Paused, "the workload"
+	reason, where := cluster.Paused, placeOf(object)
 	if object.GroupKind() == cluster.NamespaceKind {
-		reason, where = cluster.NamespacePaused, "the namespace"
+		reason = cluster.NamespacePaused
 	}
 	switch {
 	case refs.IsTrue(value):
 		return &Pause{reason, fmt.Sprintf("%s has %s; remove it to roll", where, marks.Paused)}
-	case slices.Contains([]string{"", "false", "no", "n", "off"}, strings.ToLower(value)):
+	case value == "" || refs.IsFalse(value):
 		return nil
 	}
 	// Whoever wrote it wanted some rolls not to happen, and which is not known.
@@ -71,7 +144,11 @@ func (s *selector) parsePause(object cluster.Identity, value string) *Pause {
 
 // with adds other's lists. Where only one value can hold, the receiver's does.
 func (a settings) with(b settings) settings {
-	return settings{asks: a.asks || b.asks, follow: union(a.follow, b.follow), ignore: union(a.ignore, b.ignore), pause: cmp.Or(a.pause, b.pause)}
+	return settings{
+		asks:   a.asks || b.asks,
+		follow: union(a.follow, b.follow), livePin: union(a.livePin, b.livePin), ignore: union(a.ignore, b.ignore),
+		pause: cmp.Or(a.pause, b.pause), order: a.order.or(b.order), window: a.window.or(b.window), onFailure: a.onFailure.or(b.onFailure),
+	}
 }
 
 func union(a, b marks.NameList) marks.NameList {

@@ -33,6 +33,7 @@ const (
 	Job       BlockerKind = "job"
 	Pod       BlockerKind = "pod"
 	Consumer  BlockerKind = "consumer"
+	Rotation  BlockerKind = "rotation"
 	History   BlockerKind = "history"
 	Unknown   BlockerKind = "unknown"
 	Finalizer BlockerKind = "finalizer"
@@ -40,7 +41,7 @@ const (
 	Young     BlockerKind = "young"
 )
 
-var order = []BlockerKind{Current, Template, Job, Pod, Consumer, History, Unknown, Finalizer, Mutable, Young}
+var order = []BlockerKind{Current, Template, Job, Pod, Consumer, Rotation, History, Unknown, Finalizer, Mutable, Young}
 
 // Blocker is one thing that keeps a copy from being deleted.
 type Blocker struct {
@@ -66,7 +67,9 @@ func (v Verdict) Has(kinds ...BlockerKind) bool {
 }
 
 // Named reports whether something refers to the copy, or may.
-func (v Verdict) Named() bool { return v.Has(Current, Template, Job, Pod, Consumer, History, Unknown) }
+func (v Verdict) Named() bool {
+	return v.Has(Current, Template, Job, Pod, Consumer, Rotation, History, Unknown)
+}
 
 // Add records a blocker.
 func (v *Verdict) Add(kind BlockerKind, by string) {
@@ -137,9 +140,9 @@ func (v *Verdict) readConsumers() {
 func usesIn(inv *cluster.Inventory, policy Policy) map[marks.Name][]Blocker {
 	uses := map[marks.Name][]Blocker{}
 	add := func(blocker Blocker, template cluster.Template) {
-		for _, ref := range template.Refs {
-			if blockers := uses[ref.ID]; len(blockers) == 0 || blockers[len(blockers)-1] != blocker {
-				uses[ref.ID] = append(blockers, blocker)
+		for _, name := range template.Uses() {
+			if blockers := uses[name]; len(blockers) == 0 || blockers[len(blockers)-1] != blocker {
+				uses[name] = append(blockers, blocker)
 			}
 		}
 	}
@@ -156,6 +159,19 @@ func usesIn(inv *cluster.Inventory, policy Policy) map[marks.Name][]Blocker {
 			add(Blocker{Job, w.String()}, w.Template)
 		default:
 			add(Blocker{Template, w.String()}, w.Template)
+		}
+	}
+	// These are the live copies that a roll is about to name, or may go back to.
+	for _, baseline := range inv.Select(func(m cluster.Meta) bool { return m.IsBaseline && m.Keeps != "" }) {
+		keeps, _ := marks.ParseNameList(baseline.Keeps)
+		by := baseline.String()
+		if owner := inv.Workloads[baseline.Owner]; owner != nil {
+			by = owner.String()
+		}
+		for _, name := range keeps.Names {
+			if !slices.Contains(uses[name], Blocker{Template, by}) {
+				uses[name] = append(uses[name], Blocker{Rotation, by})
+			}
 		}
 	}
 	for _, pod := range inv.SortedPods() {

@@ -87,7 +87,7 @@ func TestDeclareRefuses(t *testing.T) {
 }
 
 func TestTemplatePatch(t *testing.T) {
-	got, err := json.Marshal(declare(t, "Pool.example.com=spec.workers").TemplatePatch(map[string]string{"a": "1", "b": ""}))
+	got, err := json.Marshal(declare(t, "Pool.example.com=spec.workers").TemplatePatch(kinds.AnnotationsPatch(map[string]string{"a": "1", "b": ""})))
 	if want := `{"spec":{"workers":{"metadata":{"annotations":{"a":"1","b":null}}}}}`; string(got) != want || err != nil {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}

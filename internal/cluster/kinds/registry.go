@@ -115,9 +115,9 @@ func Title(gk refs.GroupKind) string {
 type Fields = map[string]any
 
 // TemplatePatch returns the merge patch that rolls a workload of the kind, by
-// setting annotations on its pod template. An empty value removes one.
-func (k Kind) TemplatePatch(annotations map[string]string) Fields {
-	patch := Fields{"metadata": Fields{"annotations": AnnotationsPatch(annotations)}}
+// setting annotations on its pod template. A nil value removes one.
+func (k Kind) TemplatePatch(annotations map[string]*string) Fields {
+	patch := Fields{"metadata": Fields{"annotations": annotations}}
 	for _, field := range slices.Backward(k.Templates) {
 		patch = Fields{field: patch}
 	}

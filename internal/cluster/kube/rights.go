@@ -33,6 +33,9 @@ func (e *MissingRight) Error() string {
 	return fmt.Sprintf("missing the right to %s %s; grant it in a Role or a ClusterRole", e.Right, where(e.Namespace))
 }
 
+// IsMissingRight lets a package that knows no client recognise the error.
+func (*MissingRight) IsMissingRight() {}
+
 func where(namespace string) string {
 	if namespace == "" {
 		return "in all namespaces"

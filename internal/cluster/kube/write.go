@@ -52,7 +52,11 @@ func (c *Client) patch(ctx context.Context, id cluster.Identity, metadata, rest 
 // that are empty, and returns what the server made of that.
 func (c *Client) PatchTemplate(ctx context.Context, workload cluster.Workload, annotations map[string]string) (*cluster.Workload, error) {
 	kind, _ := c.registry.Lookup(workload.GroupKind())
-	resource, body, err := c.conditional(ctx, workload.Identity, kinds.Fields{}, kind.TemplatePatch(annotations))
+	patch, err := c.templateAnnotations(ctx, workload, annotations)
+	if err != nil {
+		return nil, err
+	}
+	resource, body, err := c.conditional(ctx, workload.Identity, kinds.Fields{}, kind.TemplatePatch(patch))
 	if err != nil {
 		return nil, err
 	}

@@ -12,11 +12,14 @@ import (
 // actions has what to do in each state. To record is to bring the baseline up to
 // date, which takes no request if it is.
 var actions = map[roll.State]func(*Ops, context.Context, *Plan, *Step) error{
-	roll.FirstSeen: (*Ops).record,
-	roll.InSync:    (*Ops).record,
-	roll.Waiting:   (*Ops).record,
-	roll.Rolling:   (*Ops).record,
-	roll.Due:       (*Ops).roll,
+	roll.FirstSeen:   (*Ops).record,
+	roll.InSync:      (*Ops).record,
+	roll.Waiting:     (*Ops).record,
+	roll.Rolling:     (*Ops).record,
+	roll.Due:         (*Ops).roll,
+	roll.Urgent:      (*Ops).roll,
+	roll.CopyMissing: (*Ops).remake,
+	roll.PodStuck:    (*Ops).deletePods,
 }
 
 // Report tells the queue which of the plan's rolls hold a slot, and which want one.
@@ -34,7 +37,7 @@ func (o *Ops) Report(p *Plan, queue *schedule.Queue) {
 }
 
 func (s *Step) wantsSlot() bool {
-	return !s.Skip && s.Err == nil && (s.State == roll.Due || s.Wait != nil && s.Wait.Reason == cluster.Queued)
+	return !s.Skip && s.Err == nil && !s.Again && (s.State == roll.Due || s.Wait != nil && s.Wait.Reason == cluster.Queued)
 }
 
 // Apply takes each step's action. A roll that is due is made if the queue, which
@@ -61,6 +64,9 @@ func (o *Ops) Apply(ctx context.Context, p *Plan, queue *schedule.Queue, mayName
 		}
 		if step.NewErr = step.Err != nil; step.NewErr && !IsConflict(step.Err) && step.Rolled == "" {
 			step.Err = errors.Join(step.Err, o.guardUnrecorded(ctx, p, step))
+		}
+		if step.State != "" {
+			step.memory.assessed, step.memory.slotSince = step.Memory, step.SlotSince
 		}
 		step.memory.settle(step.Err, o.Clock.Now())
 	})

@@ -13,7 +13,6 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/shared/marks"
-	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // storedBaseline is a workload's baseline and the Secret that holds it. Either can be nil.
@@ -65,10 +64,14 @@ func (o *Ops) loadBaseline(ctx context.Context, inv *cluster.Inventory, f *follo
 	default:
 		stored.baseline, stored.damage = baseline.Parse(secret.Data[baseline.DataKey])
 		if errors.Is(stored.damage, baseline.ErrNewer) {
+			memory.stored.unusable = true
 			return fmt.Errorf("cannot use the baseline %s: %w", secret.Name, stored.damage)
 		}
 	}
 	if stored.baseline != nil {
+		if secret.Owner == "" { // Its generations were another workload's.
+			stored.baseline.Generation, stored.baseline.Intent = 0, nil
+		}
 		stored.salt = stored.baseline.Salt
 	} else {
 		stored.salt = make([]byte, baseline.SaltSize)
@@ -86,7 +89,8 @@ func (o *Ops) saveBaseline(ctx context.Context, workload cluster.Identity, b bas
 	saved, err := o.Writer.Save(ctx, cluster.OwnSecret{
 		Namespace: workload.Namespace, Name: baseline.Name(workload.Key).Name,
 		Type: marks.Baseline, Label: marks.Baseline, Owner: &workload,
-		Data: map[string][]byte{baseline.DataKey: b.Encode()},
+		Annotations: map[string]string{marks.Keeps: b.Keeps().String()},
+		Data:        map[string][]byte{baseline.DataKey: b.Encode()},
 	}, stored.secret)
 	if err != nil {
 		return err
@@ -128,7 +132,7 @@ func (o *Ops) markUnrecorded(ctx context.Context, inv *cluster.Inventory, f *fol
 // Kubernetes deletes those of workloads that are gone.
 func lapsed(inv *cluster.Inventory, followers []*follow.Follower) []cluster.Meta {
 	// The namespace, or a Rollout that refers to the workload, may be what follows.
-	if inv.Namespace == nil || !inv.Lists(refs.Rollout) && inv.HasOwnerOutside(refs.ReplicaSet) {
+	if inv.Namespace == nil || inv.HidesRollouts() {
 		return nil
 	}
 	following := map[types.UID]bool{}

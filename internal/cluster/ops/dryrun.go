@@ -30,6 +30,13 @@ func (DryRun) Save(_ context.Context, secret cluster.OwnSecret, existing *cluste
 	return saved, nil
 }
 
+// CreateCopy implements Writer.
+func (DryRun) CreateCopy(_ context.Context, original *cluster.Object, name string) (*cluster.Object, error) {
+	made := *original
+	made.Name, made.Source, made.IsLive, made.Immutable = name, original.Name, true, true
+	return &made, nil
+}
+
 // SetFinalizers implements Writer.
 func (DryRun) SetFinalizers(_ context.Context, object cluster.Identity, _ []string) (string, error) {
 	return object.ResourceVersion, nil

@@ -14,6 +14,10 @@ import (
 // A failure is tried again after firstRetry, and then at twice the delay each time.
 const firstRetry, lastRetry = 100 * time.Millisecond, 2 * time.Minute
 
+// lastRetryAfterConflict is short, since a conflict is no fault of the server's,
+// and a workload whose pods crash has many.
+const lastRetryAfterConflict = time.Second
+
 // Memory is what one sync of a namespace leaves for the next, so that an object
 // is read once in each of its versions. It holds no value. The zero value knows
 // nothing, which costs requests and loses no roll.
@@ -21,14 +25,17 @@ type Memory struct {
 	followers map[types.UID]*followerMemory
 	// dropped are the baselines that were last deleted, which a cache may still show.
 	dropped []cluster.Identity
+	answers answers
 	trust   Trust
 }
 
 type followerMemory struct {
 	stored       storedBaseline
 	observations map[marks.Name]observed
-	answers      map[roll.Question]cluster.PodPast
-	assessed     roll.Memory
+	pasts        map[roll.PodQuestion]cluster.PodPast
+	// deleted are the stuck pods that were deleted, which a cache may still show.
+	deleted  map[types.UID]bool
+	assessed roll.Memory
 	// slotSince is from the last assessment, for when none can be made.
 	slotSince time.Time
 
@@ -57,6 +64,14 @@ func (m *Memory) keepOnly(followers []*follow.Follower) {
 	m.followers = kept
 }
 
+func (m *followerMemory) noteDeleted(pod types.UID, stuck []cluster.Identity) {
+	deleted := map[types.UID]bool{pod: true}
+	for _, other := range stuck {
+		deleted[other.UID] = deleted[other.UID] || m.deleted[other.UID]
+	}
+	m.deleted = deleted
+}
+
 // settle takes in the result of an attempt. After a failure nothing that was
 // read is trusted, since a write that seemed to fail may not have.
 func (m *followerMemory) settle(err error, now time.Time) {
@@ -66,6 +81,9 @@ func (m *followerMemory) settle(err error, now time.Time) {
 	}
 	m.delay = min(max(2*m.delay, firstRetry), lastRetry)
 	m.retryAt, m.stored.loaded = now.Add(m.delay), false
+	if IsConflict(err) {
+		m.retryAt = now.Add(min(m.delay, lastRetryAfterConflict))
+	}
 }
 
 // isCurrent reports whether the inventory vouches for a version of an object,

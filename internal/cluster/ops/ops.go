@@ -35,6 +35,7 @@ type Ops struct {
 type Reader interface {
 	Lister
 	Getter
+	Asker
 }
 
 // Lister lists a namespace, or where it says scope, with "" all of them.
@@ -42,6 +43,7 @@ type Lister interface {
 	// Inventories returns at least one. What fails is in their Unlisted.
 	Inventories(ctx context.Context, scope string) []*cluster.Inventory
 	Metas(ctx context.Context, kind refs.Kind, scope string) ([]cluster.Meta, error)
+	Pods(ctx context.Context, namespace string) ([]*cluster.Pod, error)
 	// TLSSecrets returns them less their private keys.
 	TLSSecrets(ctx context.Context, namespace string) ([]*cluster.Object, error)
 	// Certificates returns cert-manager's. That RBAC does not allow it is no error.
@@ -56,6 +58,14 @@ type Getter interface {
 	Workload(context.Context, cluster.Key) (*cluster.Workload, error)
 	// Consumer returns the copies that an object of any kind may use.
 	Consumer(ctx context.Context, namespace string, consumer marks.Consumer) ([]cluster.Ref, error)
+}
+
+// Asker answers the Questions of package roll.
+type Asker interface {
+	// Admits reports whether keyturn's admission serves a workload's namespace and kind.
+	Admits(context.Context, cluster.Workload) (bool, error)
+	// MountsAnySecret reports whether pods of a ServiceAccount may name Secrets that it does not list.
+	MountsAnySecret(ctx context.Context, account cluster.Key) (bool, error)
 	// PodPast says how far a pod had come when another object was at a resourceVersion.
 	PodPast(ctx context.Context, pod cluster.Identity, resourceVersion string) cluster.PodPast
 }
@@ -67,6 +77,8 @@ type Writer interface {
 	Annotate(ctx context.Context, object cluster.Identity, annotations map[string]string) error
 	// Save creates a Secret, or changes existing into it.
 	Save(ctx context.Context, secret cluster.OwnSecret, existing *cluster.Object) (*cluster.Object, error)
+	// CreateCopy creates a live copy, and returns what the server made of it.
+	CreateCopy(ctx context.Context, original *cluster.Object, name string) (*cluster.Object, error)
 	// FillCA sets ca.crt, and names its source in keyturn.dev/ca-source.
 	FillCA(ctx context.Context, object cluster.Identity, pem []byte, source string) error
 	// SetFinalizers returns the object's new resourceVersion.

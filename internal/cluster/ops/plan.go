@@ -28,6 +28,17 @@ type Plan struct {
 
 	memory *Memory
 	lapsed []cluster.Meta
+	// key is the namespace's, read once for all steps.
+	key struct {
+		sync.Once
+		value []byte
+		err   error
+	}
+}
+
+func (p *Plan) pinKey(read func() ([]byte, error)) ([]byte, error) {
+	p.key.Do(func() { p.key.value, p.key.err = read() })
+	return p.key.value, p.key.err
 }
 
 // Step is one follower's part of a Plan.
@@ -39,6 +50,12 @@ type Step struct {
 	// Rolled is the cause of the roll that Apply made, or "". It can be set beside
 	// Err, if only the record of the roll failed, which the next sync mends.
 	Rolled string
+	// Deleted are the stuck pods that Apply deleted.
+	Deleted []cluster.Key
+	// Recorded is a roll whose end Apply has put on record.
+	Recorded *baseline.Roll
+	// Again means that Apply did something other than roll, and another sync has more to do at once.
+	Again bool
 	// Restarted means that this step is the one to show that a roll restarts pods.
 	Restarted bool
 	// Err is why the step failed. NewErr is false if that is an earlier step's,
@@ -46,7 +63,9 @@ type Step struct {
 	Err    error
 	NewErr bool
 
-	memory *followerMemory
+	// follower is as it was read, which the Assessment's need not be.
+	follower *follow.Follower
+	memory   *followerMemory
 }
 
 // Plan reads what has changed since memory's last Plan, and assesses each follower.
@@ -56,7 +75,7 @@ func (o *Ops) Plan(ctx context.Context, inv *cluster.Inventory, memory *Memory) 
 	memory.keepOnly(selection.Followers)
 	now := o.Clock.Now()
 	for _, f := range selection.Followers {
-		step := &Step{Assessment: roll.Assessment{Follower: f}, memory: memory.followers[f.UID]}
+		step := &Step{Assessment: roll.Assessment{Follower: f}, follower: f, memory: memory.followers[f.UID]}
 		if step.SlotSince = step.memory.slotSince; now.Before(step.memory.retryAt) {
 			step.Err = step.memory.failure
 		}
@@ -69,13 +88,36 @@ func (o *Ops) Plan(ctx context.Context, inv *cluster.Inventory, memory *Memory) 
 	}
 	inParallel(o.Workers, unread, func(step *Step) { step.failRead(o.loadBaseline(ctx, inv, step.Follower, step.memory)) })
 	o.observe(ctx, inv, unread)
-	inParallel(o.Workers, unread, func(step *Step) {
-		if !step.memory.unreadable {
-			o.assess(ctx, inv, step)
-		}
-	})
-	o.waitForLeaves(ctx, p)
+	o.assessAll(ctx, p)
 	return p
+}
+
+// assessAll assesses each follower, and then lets them bear on one another.
+func (o *Ops) assessAll(ctx context.Context, p *Plan) {
+	var steps []*Step
+	var assessments []*roll.Assessment
+	var unassessed []*follow.Follower
+	for _, step := range p.Steps {
+		if !step.memory.unreadable {
+			steps, assessments = append(steps, step), append(assessments, &step.Assessment)
+		} else if !step.memory.stored.unusable {
+			unassessed = append(unassessed, step.Follower)
+		}
+	}
+	shared := roll.Facts{Inventory: p.Inventory, LastPodUnbound: roll.LastPodUnbound(p.Inventory), Now: o.Clock.Now()}
+	inParallel(o.Workers, steps, func(step *Step) { o.assess(ctx, p, step, shared) })
+	if shared.Halts = roll.Halts(assessments); len(shared.Halts) > 0 {
+		inParallel(o.Workers, steps, func(step *Step) { o.assess(ctx, p, step, shared) })
+	}
+	for _, step := range steps {
+		step.memory.assessed, step.memory.slotSince = step.Memory, step.SlotSince
+		if step.Next == nil {
+			step.memory.pasts = nil
+		}
+	}
+	o.waitForLeaves(ctx, p)
+	roll.Stage(assessments, unassessed)
+	roll.ExplainHalts(assessments)
 }
 
 func (s *Step) failRead(err error) {
@@ -97,11 +139,11 @@ func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step
 		}
 		known := step.memory.observations
 		step.memory.observations = make(map[marks.Name]observed, len(step.Inputs))
-		for _, input := range step.Inputs {
-			if seen, found := known[input.ID]; found && isCurrent(inv, input.ID, seen.ResourceVersion) && reflect.DeepEqual(seen.input, input) {
-				step.memory.observations[input.ID] = seen
+		for _, need := range roll.Needs(inv, step.Follower, step.memory.stored.baseline) {
+			if seen, found := known[need.Object]; found && isCurrent(inv, need.Object, seen.ResourceVersion) && reflect.DeepEqual(seen.input, need.Input) {
+				step.memory.observations[need.Object] = seen
 			} else {
-				readers[input.ID] = append(readers[input.ID], reader{step, input})
+				readers[need.Object] = append(readers[need.Object], reader{step, need.Input})
 			}
 		}
 	}
@@ -118,28 +160,19 @@ func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step
 	})
 }
 
-func (o *Ops) assess(ctx context.Context, inv *cluster.Inventory, step *Step) {
+// assess takes the facts that the whole namespace shares.
+func (o *Ops) assess(ctx context.Context, p *Plan, step *Step, facts roll.Facts) {
 	memory := step.memory
-	facts := roll.Facts{
-		Follower: step.Follower, Inventory: inv, Stored: memory.stored.baseline, Salt: memory.stored.salt,
-		Observations: make(map[marks.Name]roll.Observation, len(memory.observations)), Answers: memory.answers, Memory: memory.assessed, Now: o.Clock.Now(),
-	}
+	facts.Follower, facts.Stored, facts.Salt, facts.Memory = step.follower, memory.stored.baseline, memory.stored.salt, memory.assessed
+	facts.Observations, facts.Answers.Pods = make(map[marks.Name]roll.Observation, len(memory.observations)), memory.pasts
 	for name, seen := range memory.observations {
 		facts.Observations[name] = seen.Observation
 	}
 	// An answer can lead to the next question, but no question is asked twice.
-	for step.Assessment = roll.Assess(facts, o.Roll); len(step.Questions) > 0; step.Assessment = roll.Assess(facts, o.Roll) {
-		if facts.Answers == nil {
-			facts.Answers = map[roll.Question]cluster.PodPast{}
-		}
-		for _, q := range step.Questions {
-			facts.Answers[q] = o.Reader.PodPast(ctx, cluster.Identity{Key: q.Pod, UID: q.UID}, q.ResourceVersion)
-		}
+	for step.Assessment = roll.Assess(facts, o.Roll); step.Questions.Any(); step.Assessment = roll.Assess(facts, o.Roll) {
+		o.answer(ctx, p, step, &facts)
 	}
-	if memory.answers = facts.Answers; step.Next == nil && step.State == roll.InSync && memory.stored.baseline.Equal(step.Baseline) {
-		memory.answers = nil
-	}
-	memory.assessed, memory.slotSince = step.Memory, step.SlotSince
+	memory.pasts = facts.Answers.Pods
 	if damage := memory.stored.damage; damage != nil {
 		step.Problems = append(step.Problems, cluster.Problem{Object: step.Identity, Reason: cluster.BadBaseline, Message: fmt.Sprintf(
 			"the baseline %s starts afresh, since %v; restart the workload if it has missed a change", baseline.Name(step.Key).Name, damage)})
@@ -149,11 +182,19 @@ func (o *Ops) assess(ctx context.Context, inv *cluster.Inventory, step *Step) {
 // Recheck returns when time alone can give a step something to do, or zero.
 func (p *Plan) Recheck() (at time.Time) {
 	for _, step := range p.Steps {
-		if at = cluster.Earliest(at, step.Assessment.Recheck); step.Err != nil {
+		switch {
+		case step.Err == nil:
+			at = cluster.Earliest(at, step.Assessment.Recheck)
+		case !step.Skip:
 			at = cluster.Earliest(at, step.memory.retryAt)
 		}
 	}
 	return at
+}
+
+// Again reports whether another sync has more to do at once.
+func (p *Plan) Again() bool {
+	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Again && s.Err == nil })
 }
 
 // Troubles returns what a person should hear of.

@@ -46,7 +46,7 @@ func failing(prefixes ...string) func(fake.Request) fake.Fault {
 }
 
 func TestACrashAtAnyWriteLosesNoRollAndRepeatsNone(t *testing.T) {
-	for nth := 1; nth <= 4; nth++ {
+	for nth := 1; nth <= 5; nth++ {
 		for _, applied := range []bool{false, true} {
 			n, syncer := site(t)
 			syncer.Roll.Debounce = time.Second

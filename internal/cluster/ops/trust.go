@@ -88,7 +88,7 @@ func (o *Ops) verifyLeaves(ctx context.Context, key cluster.Key) (found finding,
 func (o *Ops) waitForLeaves(ctx context.Context, p *Plan) {
 	for _, step := range p.Steps {
 		for _, object := range step.Objects {
-			if o.Roll.Force || step.State != roll.Due || step.Err != nil || object.Cause == roll.NoCause || !object.Exists {
+			if o.Roll.Force || step.State != roll.Due || step.Err != nil || object.Cause == roll.NoCause || object.Cause == roll.Chosen || !object.Exists {
 				continue
 			}
 			if refusal, err := o.refusal(ctx, p.Inventory, object.ID, &p.memory.trust); err != nil {

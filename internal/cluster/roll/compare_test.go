@@ -1,11 +1,15 @@
 package roll_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
+	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/shared/copies"
 )
 
 func TestTheStatesOfAnOrdinaryRoll(t *testing.T) {
@@ -253,11 +257,11 @@ func TestLiveHashIsNewForEachRoll(t *testing.T) {
 }
 
 func TestAnInterruptedRoll(t *testing.T) {
-	for value, want := range map[string]string{"1": "", "2": changedA, "0": "a change was undone during an interrupted roll"} {
+	for value, want := range map[string]string{"1": "", "2": changedA, "0": changedA} {
 		w := newWorld(t, followDB, wholeDB)
 		w.Set("db", "a", "1")
 		w.Intercept = func(r fake.Request) (fault fake.Fault) {
-			if r.IsWrite() && r.Key.Kind == "Secret" {
+			if r.IsWrite() && r.Key.Kind == "Secret" && slices.Contains(w.Writes(), "patch "+web) {
 				fault.Err = fake.ErrInjected
 			}
 			return fault
@@ -270,8 +274,27 @@ func TestAnInterruptedRoll(t *testing.T) {
 		w.Set("db", "a", value)
 		w.expect(want)
 		w.expect("")
-		if got := w.Running("web")[0].Values["db/a"]; w.step().Baseline.Rolls != 1 || got != value {
-			t.Errorf("%d rolls are recorded and the pod holds %s, want 1 and %s", w.step().Baseline.Rolls, got, value)
+		if got := w.Running("web")[0].Values["db/a"]; w.step().Baseline.Rolls != len(w.Starts)-1 || got != value {
+			t.Errorf("%d rolls are recorded for %d starts, and the pod holds %s, want %s", w.step().Baseline.Rolls, len(w.Starts), got, value)
+		}
+	}
+}
+
+// Release 0.1.0 patched first, with a digest of the values, and wrote nothing before that.
+func TestARollThatTheFirstReleaseWasStoppedIn(t *testing.T) {
+	for value, want := range map[string]string{"1": "", "2": changedA, "0": "a change was undone during an interrupted roll"} {
+		w := newWorld(t, followDB, wholeDB)
+		b := w.step().Baseline
+		secret := clustertest.Secret("db", "a", "1")
+		b.Rolls, b.Objects = 1, map[string]baseline.Entry{"secret/db": baseline.EntryOf(b.Salt, secret.ID(), copies.Reading{All: true}, secret)}
+		w.Set("db", "a", "1")
+		w.Patch(web, "spec: {template: {metadata: {annotations: {keyturn.dev/live-hash: '"+b.Digest()+"'}}}}")
+		w.Sleep(time.Second)
+		w.Sleep(time.Second)
+		w.Set("db", "a", value)
+		w.expect(want)
+		if w.expect(""); w.step().Baseline.Rolls != 1 {
+			t.Errorf("%d rolls are recorded, want 1", w.step().Baseline.Rolls)
 		}
 	}
 }

@@ -43,8 +43,8 @@ func (a *assessor) streak(changed time.Time) int {
 }
 
 func (a *assessor) looping() *Wait {
-	streak, limit := a.Next.baseline.Streak, a.policy.LoopLimit
-	if limit == 0 || streak <= limit {
+	streak, limit := a.Next.after.Streak, a.policy.LoopLimit
+	if limit == 0 || a.Next.Purpose != baseline.Rotation || streak <= limit {
 		return nil
 	}
 	wait := &Wait{Reason: cluster.Looping}

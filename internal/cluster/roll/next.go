@@ -8,32 +8,67 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
-
-// These keep a baseline small, however much one roll is made for.
-const maxChanges, maxChangedKeys = 10, 10
 
 // Next is a roll that a workload needs.
 type Next struct {
-	// LiveHash is what to set on the pod template.
-	LiveHash string
+	Purpose baseline.Purpose
+	// Marks are what to set on the pod template, but for the pins of Moves.
+	cluster.Marks
+	Moves []Move
+	// Urgent means that pods fail, or cannot start, until it is made.
+	Urgent bool
 	// Cause says what the roll is for.
 	Cause string
 
-	baseline baseline.Baseline
+	// content differs between any two rolls that would give pods different values.
+	content string
+	// after is the baseline to store after it, less the roll itself.
+	after baseline.Baseline
+	roll  baseline.Roll
+}
+
+// Move is an original whose current value needs a copy. Only the action can name
+// that copy, since it takes the value and the namespace's key.
+type Move struct {
+	ID marks.Name
+	// ResourceVersion is the original's, as it was assessed.
+	ResourceVersion string
+	// Suffix is the copy's, if it is one that is made again.
+	Suffix string
+}
+
+// MovesPins reports whether the roll would change a template's pins.
+func (n Next) MovesPins(from copies.Pins) bool { return len(n.Moves) > 0 || !n.Pins.Equal(from) }
+
+// Baseline returns the one to store after the roll, given the pins of its Moves.
+func (n Next) Baseline(moved copies.Pins) baseline.Baseline {
+	b, roll := n.after, n.roll
+	roll.Pins, b.Objects = n.Pins.With(moved), maps.Clone(b.Objects)
+	for name, suffix := range moved {
+		entry := b.Objects[name.String()]
+		entry.Pin, entry.Content = suffix, roll.Change(name).Content
+		b.Objects[name.String()] = entry
+	}
+	b.Pins, b.Pending, b.Intent = roll.Pins, nil, nil
+	return b.WithRoll(roll)
 }
 
 // ManualAdvice is what to say of a roll that replaces no pod by itself.
 const ManualAdvice = "its pods are not replaced until they are deleted or its rollout is resumed"
 
-// Made returns the assessment once Next's patch has given the workload a generation.
-func (a Assessment) Made(generation int64) Assessment {
-	a.Baseline = a.Next.made(generation)
-	a.State, a.Wait, a.Next, a.SlotSince = Rolling, nil, nil, a.Baseline.Last().SlotSince
+// Made returns the assessment once Next has been made, and has left this baseline.
+func (a Assessment) Made(b baseline.Baseline) Assessment {
+	a.Baseline, a.Memory.forced = b, true
+	a.State, a.Wait, a.Next, a.SlotSince = Rolling, nil, nil, b.Last().SlotSince
 	a.Objects = slices.Clone(a.Objects)
 	for i := range a.Objects {
-		a.Objects[i].Cause, a.Objects[i].Keys = NoCause, nil
+		o := &a.Objects[i]
+		o.Cause, o.Keys, o.Pin = NoCause, nil, b.Pins[o.ID]
 	}
 	if a.IsManual() {
 		a.SlotSince = time.Time{}
@@ -41,35 +76,148 @@ func (a Assessment) Made(generation int64) Assessment {
 	return a
 }
 
-func (n Next) made(generation int64) baseline.Baseline {
-	roll := n.baseline.Last()
-	roll.Generation = generation
-	return n.baseline.WithLast(*roll)
+// chooseRoll fills in Next and Wait. Going back comes before going on.
+func (a *assessor) chooseRoll() {
+	if a.Next = a.rollBack(); a.Next != nil {
+		return
+	}
+	if undo := a.Baseline.Undo; len(undo) > 0 {
+		to := cluster.Marks{LiveHash: a.Template.LiveHash, Pins: a.Template.Pins.With(undo)}
+		a.Next, a.Wait = a.pinnedRoll(baseline.Undo, to, nil, "undo asked for "+undo.String()), a.paused()
+		return
+	}
+	if !slices.ContainsFunc(a.Objects, ObjectState.callsForRoll) && !a.Baseline.Precedes(a.Template.LiveHash) {
+		return
+	}
+	a.deferWhatCannotMove()
+	a.Next = a.forwardRoll()
+	if a.Wait = a.reasonToWait(); a.Wait != nil {
+		a.recheckAt(a.Wait.Until)
+	}
 }
 
-func (a *assessor) nextRoll() *Next {
-	now := cluster.Second(a.facts.Now)
-	b := a.Baseline
-	b.Objects, b.Pending = maps.Clone(b.Objects), nil
-	roll := baseline.Roll{Started: now, SlotSince: a.nextSlotSince(), WasUnhealthy: a.Status.Health != kinds.Healthy}
-	var causes []string
+// deferWhatCannotMove keeps one object from standing in the way of a roll that
+// another needs more: a new value does not wait for a first pin, and pods that
+// cannot start do not wait for a value that is halted or invalid.
+func (a *assessor) deferWhatCannotMove() {
+	has := func(match func(Cause) bool) bool {
+		return slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return match(o.Cause) })
+	}
+	if has(Cause.bringsValue) && slices.ContainsFunc(a.Objects, ObjectState.isAdopted) && a.cannotBind() != nil {
+		a.deferAdoption()
+	}
+	for i := range a.Objects {
+		o := &a.Objects[i]
+		fault, _ := a.facts.Observations[o.ID].certificateFault(a.facts.Now)
+		_, halted := a.facts.Halts[o.ID]
+		if o.Cause == Chosen && halted && has(Cause.bringsValue) || o.Cause == Changed && o.Pin != "" && (halted || fault != "") && has(Cause.stopsPods) {
+			o.deferred, o.step, o.rolled = true, leavePin, a.Baseline.Objects[o.ID.String()]
+		}
+	}
+}
+
+func (a *assessor) deferAdoption() {
+	for i := range a.Objects {
+		if o := &a.Objects[i]; o.isAdopted() {
+			o.step, o.deferred = leavePin, o.Cause == Chosen
+		}
+	}
+}
+
+func (a *assessor) newRoll(purpose baseline.Purpose) baseline.Roll {
+	roll := baseline.Roll{
+		Purpose: purpose, Started: cluster.Second(a.facts.Now), FormerPins: a.Template.Pins, SlotSince: a.nextSlotSince(),
+		WasUnhealthy: a.Status.Health != kinds.Healthy,
+		WasFailing:   slices.ContainsFunc(a.Pods, (*cluster.Pod).Failing) || len(a.Pods) > 0 && !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready),
+	}
+	// What keyturn's own unfinished roll does to it says nothing of how it was.
+	if last := a.Baseline.Last(); last != nil && last.Outcome == baseline.UnderWay && last.Purpose != baseline.Rollback {
+		roll.WasUnhealthy, roll.WasFailing = last.WasUnhealthy, last.WasFailing
+	}
+	return roll
+}
+
+// forwardRoll returns the roll to the current values. All its pins move in one
+// patch, since two Secrets may only work together.
+func (a *assessor) forwardRoll() *Next {
+	n := &Next{Purpose: a.purpose(), after: a.Baseline, Marks: cluster.Marks{LiveHash: a.Template.LiveHash, Pins: copies.Pins{}}}
+	n.roll, n.after.Objects = a.newRoll(n.Purpose), maps.Clone(a.Baseline.Objects)
+	var causes, versions []string
 	var changed time.Time
+	needsHash, allPinned := a.Baseline.Precedes(a.Template.LiveHash), true
 	for _, o := range a.Objects {
-		b.Objects[o.ID.String()] = o.rolled
-		if o.Cause == NoCause {
+		n.after.Objects[o.ID.String()], versions = o.rolled, append(versions, o.version)
+		switch {
+		case o.step == pinToCurrent:
+			n.Moves = append(n.Moves, Move{ID: o.ID, ResourceVersion: o.version})
+		case o.step == leavePin && o.Pin != "":
+			n.Pins[o.ID] = o.Pin
+		case o.step == leavePin:
+			allPinned = false
+		}
+		if !o.callsForRoll() {
 			continue
 		}
+		needsHash = needsHash || o.step == leavePin
+		n.Urgent = n.Urgent || o.Cause.stopsPods()
 		causes, changed = append(causes, o.String()), cluster.Latest(changed, a.timeOf(o))
-		if len(roll.Changes) < maxChanges {
-			roll.Changes = append(roll.Changes, baseline.Change{Object: o.ID.String(), Keys: o.Keys[:min(len(o.Keys), maxChangedKeys)], Manager: o.Writer})
-		}
+		n.roll.Changes = append(n.roll.Changes, baseline.Change{Object: o.ID.String(), Keys: abridged(o.Keys), Manager: o.Writer, Content: o.content})
 	}
-	if len(causes) == 0 {
-		causes = append(causes, "a change was undone during an interrupted roll")
+	if n.Cause = strings.Join(causes, "; "); n.Cause == "" {
+		n.Cause = "a change was undone during an interrupted roll"
 	}
-	b.Rolls, b.RolledAt, b.Streak = b.Rolls+1, now, a.streak(changed)
-	roll.LiveHash = b.LiveHash()
-	return &Next{LiveHash: roll.LiveHash, Cause: strings.Join(causes, "; "), baseline: b.WithRoll(roll)}
+	n.after.Rolls++
+	if n.content = n.after.Digest(); needsHash {
+		n.LiveHash = n.after.LiveHashAt(versions)
+	} else if allPinned {
+		// Admission keeps the pins through an upgrade that drops the other annotations.
+		// A live-hash beside them would make that a roll.
+		n.LiveHash = ""
+	}
+	if n.Purpose == baseline.Rotation {
+		n.after.RolledAt, n.after.Streak = n.roll.Started, a.streak(changed)
+	}
+	n.roll.LiveHash = n.LiveHash
+	a.guard(n)
+	return n
+}
+
+func (a *assessor) purpose() baseline.Purpose {
+	has := func(match func(ObjectState) bool) bool {
+		return slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return o.callsForRoll() && match(o) })
+	}
+	switch last := a.Baseline.Last(); {
+	case last != nil && last.Purpose == baseline.Rollback && last.Outcome == baseline.Failed && last.Blamed && a.Baseline.Rejection != nil:
+		return baseline.Forward
+	case has(func(o ObjectState) bool { return o.Cause.bringsValue() }) || a.Baseline.Precedes(a.Template.LiveHash):
+		return baseline.Rotation
+	case has(func(o ObjectState) bool { return o.step == dropPin }):
+		return baseline.Unpinning
+	case has(func(o ObjectState) bool { return o.Cause == Unbound }):
+		return baseline.Repair
+	}
+	return baseline.Adoption
+}
+
+// guard gives a roll of live pins its way back, and its urgency.
+func (a *assessor) guard(n *Next) {
+	pinned := len(n.Moves)+len(n.Pins) > 0 || slices.ContainsFunc(a.Inputs, func(i follow.Input) bool { return i.Pin != follow.NotChosen && a.Template.Pins[i.ID] != "" })
+	n.roll.Guarded = pinned && (n.Purpose == baseline.Rotation || n.Purpose == baseline.Adoption) && a.binds()
+	switch last := a.Baseline.Last(); {
+	case !n.roll.Guarded:
+		n.after.Former = nil
+	case n.after.Former == nil || last.Outcome != baseline.UnderWay && last.Outcome != baseline.Failed:
+		n.after.Former = &baseline.Former{Marks: a.Template.Marks, Objects: a.Baseline.Objects}
+	}
+	if n.Urgent = n.Urgent || n.Purpose == baseline.Forward || a.failsOnOldPins(); n.Urgent {
+		n.roll.SlotSince = time.Time{}
+	}
+}
+
+// abridged keeps a baseline small, however many keys change.
+func abridged(keys []string) []string {
+	const limit = 10
+	return keys[:min(len(keys), limit)]
 }
 
 // timeOf returns when an object came to call for a roll. If no write tells,

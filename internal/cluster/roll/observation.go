@@ -1,13 +1,18 @@
 package roll
 
 import (
+	"fmt"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/pki"
+	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
@@ -18,6 +23,12 @@ type Observation struct {
 	// ResourceVersion is empty if the object is Absent.
 	ResourceVersion string
 	created         time.Time
+	// content is a salted digest of all of the object.
+	content string
+	// unpinnable says why it can have no copy, and skipped why a wildcard passes
+	// over it. optsOut means that it says so itself.
+	unpinnable, skipped string
+	optsOut             bool
 	// writes has the keys that are read, unless there are too many.
 	writes map[string]cluster.Write
 	// lacks is a key that pods require and the object does not have.
@@ -50,7 +61,40 @@ func Observe(salt []byte, input follow.Input, object *cluster.Object) Observatio
 		o.lacks = input.RequiredKeys[i]
 	}
 	o.readCertificates(input, object.Data)
+	o.content, o.optsOut = baseline.ContentOf(salt, input.ID, object), object.NoPin
+	o.unpinnable, o.skipped = whyNotPin(object)
 	return o
+}
+
+func whyNotPin(object *cluster.Object) (unpinnable, skipped string) {
+	switch {
+	case object.Type == string(corev1.SecretTypeServiceAccountToken):
+		return "it is a ServiceAccount's token, which Kubernetes would delete a copy of", ""
+	case len(object.Name) > copies.MaxStem:
+		return fmt.Sprintf("its name is over %d characters, which leaves no room for a suffix", copies.MaxStem), ""
+	case object.IsCopy():
+		return "it is a copy itself", ""
+	case object.IsBaseline || object.IsBundle || object.IsPinKey || object.CASource != "":
+		return "", "it is keyturn's own"
+	case object.NoPin:
+		return "", "it says " + marks.Pin + `: "false"`
+	case len(object.Data) == 0:
+		return "", "it is empty"
+	}
+	return "", ""
+}
+
+// Unsound says why pods cannot be given the copy that was observed, or returns "".
+func (o Observation) Unsound(now time.Time) string {
+	switch fault, _ := o.certificateFault(now); {
+	case o.ResourceVersion == "":
+		return "is gone"
+	case o.lacks != "":
+		return "lacks the key " + o.lacks
+	case fault != "" && o.fault == "":
+		return "has a certificate that is not valid now: " + fault
+	}
+	return ""
 }
 
 func (o *Observation) readCertificates(input follow.Input, data map[string][]byte) {

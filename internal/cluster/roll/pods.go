@@ -3,46 +3,50 @@ package roll
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
-// Question asks how far a pod had come when an object was written. Kubernetes
-// keeps times to the second, and a deploy does both within one.
-type Question struct {
-	Pod cluster.Key
-	UID types.UID
-	// ResourceVersion is the object's.
-	ResourceVersion string
-}
-
-func (a *assessor) ask(pod *cluster.Pod, seen Observation) cluster.PodPast {
-	question := Question{Pod: pod.Key, UID: pod.UID, ResourceVersion: seen.ResourceVersion}
-	past, answered := a.facts.Answers[question]
-	if !answered && !slices.Contains(a.Questions, question) {
-		a.Questions = append(a.Questions, question)
+func (a *assessor) ask(pod *cluster.Pod, resourceVersion string) cluster.PodPast {
+	question := PodQuestion{Pod: pod.Key, UID: pod.UID, ResourceVersion: resourceVersion}
+	past, answered := a.facts.Answers.Pods[question]
+	if !answered && !slices.Contains(a.Questions.Pods, question) {
+		a.Questions.Pods = append(a.Questions.Pods, question)
 	}
 	return past
 }
 
-// createdAfter reports whether it is certain that a pod is younger than the content.
-func (a *assessor) createdAfter(pod *cluster.Pod, seen Observation) bool {
-	return pod.Created.After(seen.Changed) || pod.Created.Equal(seen.Changed) && a.ask(pod, seen) == cluster.NotCreated
+// isOlder reports whether a pod is plainly older than a value, or holds a copy
+// however young it is.
+func isOlder(pod *cluster.Pod, name marks.Name, value baseline.Seen) bool {
+	return value.By.IsZero() || pod.Created.Before(value.By) || pod.Template.Pins[name] != "" && !pod.IsUnbound(name)
+}
+
+// createdAfter reports whether it is certain that each of the pods is younger than a value.
+func (a *assessor) createdAfter(pods []*cluster.Pod, name marks.Name, value baseline.Seen) bool {
+	if slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return isOlder(pod, name, value) }) {
+		return false
+	}
+	all := true
+	for _, pod := range pods { // It asks all its questions at once.
+		if pod.Created.Equal(value.By) || value.SameTime {
+			all = a.ask(pod, value.ResourceVersion) == cluster.NotCreated && all
+		}
+	}
+	return all
 }
 
 // allCreatedAfter reports whether something else has replaced the pods already.
 // With no pods in sight that is not known.
-func (a *assessor) allCreatedAfter(seen Observation) bool {
-	if len(a.Pods) == 0 || !a.facts.Inventory.ListsPods() || slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return pod.Created.Before(seen.Changed) }) {
-		return false
-	}
-	all := true
-	for _, pod := range a.Pods { // It asks all its questions at once.
-		all = a.createdAfter(pod, seen) && all
-	}
-	return all
+func (a *assessor) allCreatedAfter(name marks.Name, value baseline.Seen) bool {
+	return len(a.Pods) > 0 && a.facts.Inventory.ListsPods() && a.createdAfter(a.Pods, name, value)
+}
+
+// arrival describes the content of an object that was absent before.
+func (o Observation) arrival() *baseline.Seen {
+	return &baseline.Seen{By: o.Changed, ResourceVersion: o.ResourceVersion}
 }
 
 // podsMissedArrival reports whether a pod may lack the content of an object that
@@ -51,10 +55,10 @@ func (a *assessor) podsMissedArrival(input follow.Input, seen Observation) bool 
 	rewritten := seen.Changed.After(seen.created)
 	switch {
 	case input.Optional:
-		return !a.allCreatedAfter(seen)
+		return !a.allCreatedAfter(input.ID, *seen.arrival())
 	case !input.Required:
 		// An app that reads it through the API waits for it in a way of its own.
-		return rewritten && !a.allCreatedAfter(seen)
+		return rewritten && !a.allCreatedAfter(input.ID, *seen.arrival())
 	case !a.facts.Inventory.ListsPods():
 		return rewritten
 	}
@@ -68,7 +72,7 @@ func (a *assessor) podsMissedArrival(input follow.Input, seen Observation) bool 
 		case started.Before(seen.Changed):
 			return true
 		default:
-			past := a.ask(pod, seen)
+			past := a.ask(pod, seen.ResourceVersion)
 			missed = missed || past == cluster.HadStarted || past == cluster.PastUnknown && started.Equal(seen.Changed)
 		}
 	}

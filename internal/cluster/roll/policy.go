@@ -11,12 +11,15 @@ type Policy struct {
 	// Timeout is how long a roll may count against the cap, and how long it may go
 	// without progress before it has failed.
 	Timeout time.Duration
+	// Soak is how long a stage must be healthy before the next one starts.
+	Soak time.Duration
 	// LoopLimit and LoopWindow set the guard against loops, which a limit of 0 turns off.
 	LoopLimit  int
 	LoopWindow time.Duration
-	// Force makes the rolls that only keyturn's own caution keeps waiting.
-	Force bool
+	// Force makes each workload's roll once, if no more than caution keeps it
+	// waiting, and IgnorePause makes it despite keyturn.dev/paused.
+	Force, IgnorePause bool
 }
 
 // DefaultPolicy is what both programs use unless told otherwise.
-var DefaultPolicy = Policy{MaxInFlight: 5, Timeout: 10 * time.Minute, LoopLimit: 5, LoopWindow: 2 * time.Minute}
+var DefaultPolicy = Policy{MaxInFlight: 5, Timeout: 10 * time.Minute, Soak: 30 * time.Second, LoopLimit: 5, LoopWindow: 2 * time.Minute}

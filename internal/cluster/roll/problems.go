@@ -9,6 +9,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/shared/copies"
 )
 
 // expiryWarning is how long before the pods' certificate expires a roll that
@@ -25,24 +26,63 @@ func (a *assessor) findProblems() {
 			baseline.Name(a.Key).Name, a.Namespace)
 	}
 	for _, o := range a.Objects {
-		if fault, _ := a.facts.Observations[o.ID].certificateFault(a.facts.Now); fault != "" && !o.bringsCertificate() {
+		if fault, _ := a.facts.Observations[o.ID].certificateFault(a.facts.Now); fault != "" && !o.bringsCertificate() && !o.Behind {
 			a.problem(cluster.InvalidCertificate, "%s: %s", o.ID, fault)
 		}
 		a.warnOfExpiry(o)
+		a.findPinProblems(o)
 	}
+	a.findUnbound()
 	last := a.Baseline.Last()
 	switch stale := slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return len(o.StalePods) > 0 }); {
 	case last == nil:
-	case a.HasFailed():
+	case a.HasFailed() && a.Baseline.Rejection == nil:
 		a.problem(cluster.RollFailed, "the roll of %s failed: %s; `kubectl describe -n %s %s` shows more", stamp(last.Started), last.Detail, a.Namespace, a.Argument())
+	case last.Outcome == baseline.Superseded && len(last.Pins) == 0 && last.Purpose == baseline.Rotation && a.Status.Health == kinds.Healthy && a.hasPodOlderThan(last.Started):
+		a.problem(cluster.NothingRestarted, "its pod template was put back, by an undo or by whatever owns it, before the roll of %s had replaced all its pods; "+
+			"delete those, and if an operator owns it, restart it that operator's way", stamp(last.Started))
 	case last.Outcome == baseline.NothingRestarted && !a.IsManual() && a.Declared && (stale || a.hasPodOlderThan(last.Started)):
 		a.problem(cluster.NothingRestarted, "its pod template was changed at %s, and no pod restarted; "+
 			"its controller may update pods in place or pass over annotations, so restart them its own way", stamp(last.Started))
 	}
 }
 
+func (a *assessor) findPinProblems(o ObjectState) {
+	if o.NotPinned != nil && o.NotPinned.IsFault {
+		a.problem(cluster.NotPinned, "%s is followed without a pin, since %s", o.ID, o.NotPinned.Why)
+	}
+	switch {
+	case o.Cause.stopsPods() && a.Wait != nil:
+		a.problem(cluster.MissingCopy, "%s, so no new pod can start, and there is nothing sound to move to: %s", o, a.Wait.Message)
+	case o.Pin != "" && !o.Exists:
+		a.problem(cluster.OriginalGone, "%s is gone. Pods go on starting from its copy %s; bring it back before the pin is taken off", o.ID, copies.Name(o.ID.Name, o.Pin))
+	}
+}
+
+func (a *assessor) findUnbound() {
+	var pods []string
+	for _, o := range a.Objects {
+		pods = append(pods, o.UnboundPods...)
+	}
+	slices.Sort(pods)
+	switch waits := a.Wait != nil && a.Wait.Reason == cluster.NotBound; {
+	case len(pods) > 0:
+		advice := "a roll replaces them"
+		if waits {
+			advice = a.Wait.Message
+		} else if !a.binds() {
+			advice = turnOnAdmission
+		}
+		a.problem(cluster.NotBound, "%s did not get their pins, and read the originals; %s", cluster.Abridge(slices.Compact(pods)), advice)
+	case waits:
+		a.problem(cluster.NotBound, "it is followed and not pinned, since %s", a.Wait.Message)
+	}
+}
+
 func (a *assessor) hasPodOlderThan(t time.Time) bool {
-	return slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return !pod.LastStarted.After(t) })
+	return slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool {
+		return pod.LastStarted.Before(t) || pod.LastStarted.Equal(t) && a.Declared
+	})
 }
 
 // warnOfExpiry tells of a renewal that is not reaching the pods in time.
@@ -54,6 +94,8 @@ func (a *assessor) warnOfExpiry(o ObjectState) {
 		return
 	case a.Wait != nil && a.Wait.Reason != cluster.Debouncing:
 		why = "the roll waits: " + a.Wait.Message
+	case o.Behind:
+		why = "its pin was undone; run `kubectl keyturn retry -n " + a.Namespace + " " + o.ID.String() + "`"
 	case a.State == InSync:
 		why = "some pods have outlasted the roll; delete them"
 	default:
@@ -69,7 +111,7 @@ func (a *assessor) warnOfExpiry(o ObjectState) {
 // HasFailed reports whether the last roll failed, and nothing has mended that.
 func (a Assessment) HasFailed() bool {
 	last := a.Baseline.Last()
-	return last != nil && last.Outcome == baseline.Failed && a.Status.Health != kinds.Healthy && a.Template.LiveHash == last.LiveHash
+	return last != nil && last.Outcome == baseline.Failed && a.Status.Health != kinds.Healthy && last.Made(a.Template.Marks)
 }
 
 // Argument names the workload as a command line does: "deployment/web".

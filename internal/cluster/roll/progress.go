@@ -7,88 +7,153 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// firstRestartWithin is how long a declared kind that calls itself healthy has
-// to restart a pod.
-const firstRestartWithin = time.Minute
+const (
+	// firstRestartWithin is how long a declared kind that calls itself healthy has
+	// to restart a pod.
+	firstRestartWithin = time.Minute
+	// formerFailureLasts is how long a workload may still report the failure that it was rolled back from.
+	formerFailureLasts = 30 * time.Second
+	// clockSkew is how far the clock of whoever made a roll may be ahead.
+	clockSkew = time.Minute
+	// crashesInALoop restarts make a crash loop, though the pod is up again at the moment.
+	crashesInALoop = 2
+)
+
+// verdict is how a roll stands now.
+type verdict struct {
+	outcome baseline.Outcome
+	// detail says why it has failed, and blamed that the value is taken to be the cause.
+	detail string
+	blamed bool
+}
 
 // followLastRoll records the end of the last roll once it has come, and says
 // whether the roll still counts against the cap.
 func (a *assessor) followLastRoll() {
 	roll := a.Baseline.Last()
 	a.SlotSince = time.Time{}
-	if roll == nil {
+	if roll == nil || roll.Outcome != baseline.UnderWay && roll.Outcome != baseline.Failed {
 		return
 	}
-	switch outcome, detail := a.outcomeOf(*roll); {
-	case outcome == roll.Outcome:
-	case roll.Outcome == baseline.UnderWay, roll.Outcome == baseline.Failed && outcome == baseline.Completed:
-		roll.Outcome, roll.Detail, roll.Ended = outcome, detail, cluster.Second(a.facts.Now)
+	v := a.verdictOn(*roll)
+	// One that has failed can still turn healthy, or show that the value was the cause.
+	if roll.Outcome == baseline.UnderWay && v.outcome != baseline.UnderWay || v.outcome == baseline.Completed || v.blamed && !roll.Blamed {
+		roll.Outcome, roll.Detail, roll.Blamed, roll.Ended = v.outcome, v.detail, v.blamed, cluster.Second(a.facts.Now)
+		if v.outcome != baseline.Superseded {
+			roll.Revision = a.Revision
+		}
 		// It may have ended long before anyone looked.
-		if outcome == baseline.Completed {
+		if v.outcome == baseline.Completed {
 			roll.Ended = cluster.Earliest(roll.Ended, a.lastProgress(roll.Started))
 		}
-		a.Baseline, a.Ended = a.Baseline.WithLast(*roll), roll
+		if a.Baseline, a.Ended = a.Baseline.WithLast(*roll), roll; v.blamed {
+			a.reject(*roll)
+		}
 	}
-	if expiry := roll.SlotSince.Add(a.policy.Timeout); roll.Outcome == baseline.UnderWay && !a.Status.AtStep && a.facts.Now.Before(expiry) {
+	if v.outcome != baseline.UnderWay && v.outcome != baseline.Failed {
+		a.Baseline.Former = nil
+	}
+	expiry := roll.SlotSince.Add(a.policy.Timeout)
+	if roll.Outcome == baseline.UnderWay && !a.Status.AtStep && a.SoakUntil.IsZero() && !roll.SlotSince.After(a.facts.Now.Add(clockSkew)) && a.facts.Now.Before(expiry) {
 		a.SlotSince = roll.SlotSince
 		a.recheckAt(expiry)
 	}
 }
 
-// outcomeOf says how a roll stands now, and if it has failed, why.
-func (a *assessor) outcomeOf(roll baseline.Roll) (baseline.Outcome, string) {
-	// The record of the workload can be older than that of the roll.
-	current := a.Generation >= roll.Generation
-	observed := current && a.Status.Observed
+func (a *assessor) verdictOn(roll baseline.Roll) verdict {
 	switch {
-	case current && a.Template.LiveHash != roll.LiveHash:
-		return baseline.Superseded, ""
-	case current && a.IsManual():
-		return baseline.NothingRestarted, ""
-	case observed && a.Status.Health == kinds.Healthy:
-		return a.outcomeOfHealthy(roll), ""
-	case observed && a.Status.Health == kinds.Failed:
-		return baseline.Failed, "its own controller reports that the rollout failed"
+	case !roll.Made(a.Template.Marks):
+		return verdict{outcome: baseline.Superseded}
+	case a.IsManual():
+		return verdict{outcome: baseline.NothingRestarted}
 	}
-	for _, pod := range a.Pods {
-		if pod.Failing() && pod.Template.LiveHash == roll.LiveHash {
-			return baseline.Failed, fmt.Sprintf("the new pod %s is in %s", pod.Name, pod.Fault)
+	pods := slices.DeleteFunc(slices.Clone(a.Pods), func(pod *cluster.Pod) bool { return !roll.Made(pod.Template.Marks) })
+	isBack := roll.Purpose == baseline.Rollback
+	for _, pod := range pods {
+		if pod.Failing() {
+			return verdict{baseline.Failed, fmt.Sprintf("the pod %s is in %s", pod.Name, pod.Fault), isBack || !roll.WasFailing}
+		}
+		if roll.Outcome == baseline.UnderWay && a.soaks(roll) && pod.Restarts >= crashesInALoop && !pod.Created.Before(roll.Started) && a.facts.Now.Before(pod.LastStarted.Add(a.policy.Soak)) {
+			return verdict{baseline.Failed, fmt.Sprintf("the pod %s has restarted %d times", pod.Name, pod.Restarts), !roll.WasFailing}
 		}
 	}
-	if a.Status.AtStep {
-		return baseline.UnderWay, ""
+	if a.Status.Observed && a.Status.Health == kinds.Healthy {
+		return a.verdictOnHealthy(roll, pods)
 	}
 	deadline := a.lastProgress(roll.Started).Add(a.policy.Timeout)
-	if a.policy.Timeout > 0 && !a.facts.Now.Before(deadline) {
-		return baseline.Failed, fmt.Sprintf("it made no progress for %s", a.policy.Timeout)
-	}
-	if roll.Outcome == baseline.UnderWay {
+	switch reported := a.Status.Observed && a.Status.Health == kinds.Failed; {
+	case reported && isBack && a.facts.Now.Before(roll.Started.Add(formerFailureLasts)):
+		a.recheckAt(roll.Started.Add(formerFailureLasts))
+	case reported:
+		// An aborted Rollout has taken its new pods away.
+		return a.stalled(roll, pods, "its own controller reports that the rollout failed", len(pods) > 0 || a.isRollout())
+	case a.Status.AtStep || a.policy.Timeout == 0:
+	case a.facts.Now.Before(deadline):
 		a.recheckAt(deadline)
+	default:
+		return a.stalled(roll, pods, fmt.Sprintf("it made no progress for %s", a.policy.Timeout), len(pods) > 0)
 	}
-	return baseline.UnderWay, ""
+	return verdict{outcome: baseline.UnderWay}
 }
 
-// outcomeOfHealthy takes a declared kind's word for it only once a pod has
-// restarted, since it may pass over the annotation or apply it in place.
-func (a *assessor) outcomeOfHealthy(roll baseline.Roll) baseline.Outcome {
+func (a Assessment) isRollout() bool { return a.GroupKind() == refs.Rollout || len(a.Rollouts) > 0 }
+
+// stalled is the verdict on a roll that does not get on. The value is not blamed
+// for pods that never came to read it, nor for what was wrong before.
+func (a *assessor) stalled(roll baseline.Roll, pods []*cluster.Pod, detail string, hadPods bool) verdict {
+	for _, pod := range pods {
+		if pod.Fault == cluster.ImagePull || pod.Fault == cluster.Unschedulable {
+			return verdict{outcome: baseline.Failed, detail: fmt.Sprintf("%s, since the pod %s is %s", detail, pod.Name, pod.Fault)}
+		}
+	}
+	return verdict{baseline.Failed, detail, hadPods && (roll.Purpose == baseline.Rollback || !roll.WasUnhealthy)}
+}
+
+// soaks reports whether anything hangs on the roll's staying healthy: another
+// reader's turn, or the chance to go back.
+func (a Assessment) soaks(roll baseline.Roll) bool {
+	return (roll.Purpose == baseline.Rotation || roll.Purpose == baseline.Forward) && (roll.Guarded || a.Order != nil || a.onFailure(roll) != follow.Continue || a.Baseline.Rejection != nil)
+}
+
+func (a *assessor) verdictOnHealthy(roll baseline.Roll, pods []*cluster.Pod) verdict {
+	// A declared kind may pass over the annotation, or apply it in place.
 	restarted := func(pod *cluster.Pod) bool {
-		return pod.LastStarted.After(roll.Started) || pod.Template.LiveHash == roll.LiveHash && !pod.Created.Before(roll.Started)
+		return pod.LastStarted.After(roll.Started) || roll.Made(pod.Template.Marks) && !pod.Created.Before(roll.Started)
 	}
-	if !a.Declared || len(a.Pods) == 0 || slices.ContainsFunc(a.Pods, restarted) {
-		return baseline.Completed
+	if a.Declared && len(a.Pods) > 0 && !slices.ContainsFunc(a.Pods, restarted) {
+		deadline := roll.Started.Add(min(firstRestartWithin, a.policy.Timeout))
+		if a.recheckAt(deadline); a.facts.Now.Before(deadline) {
+			return verdict{outcome: baseline.UnderWay}
+		}
+		return verdict{outcome: baseline.NothingRestarted}
 	}
-	deadline := roll.Started.Add(min(firstRestartWithin, a.policy.Timeout))
-	if a.facts.Now.Before(deadline) {
-		a.recheckAt(deadline)
-		return baseline.UnderWay
+	if !a.soaks(roll) || a.policy.Soak == 0 || a.Status.Replicas == 0 && len(a.Pods) == 0 {
+		return verdict{outcome: baseline.Completed}
 	}
-	return baseline.NothingRestarted
+	healthySince, newest := roll.Started, roll.Started
+	for _, pod := range a.Pods {
+		healthySince, newest = cluster.Latest(healthySince, pod.ReadySince), cluster.Latest(newest, pod.Created)
+	}
+	// The workload's status can lag behind its pods, and their times are cut to the second.
+	allReady := !slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return !pod.Ready() })
+	until := healthySince.Add(a.policy.Soak + time.Second)
+	switch {
+	case allReady && !a.facts.Now.Before(until):
+		return verdict{outcome: baseline.Completed}
+	case a.policy.Timeout > 0 && roll.Outcome == baseline.UnderWay && healthySince.After(newest.Add(a.policy.Timeout+a.policy.Soak)):
+		return verdict{baseline.Failed, fmt.Sprintf("its pods do not stay Ready for %s", a.policy.Soak), !roll.WasUnhealthy}
+	}
+	a.SoakUntil = until
+	a.recheckAt(until)
+	return verdict{outcome: baseline.UnderWay}
 }
 
-// lastProgress returns when a pod of the newest revision was last created or
+// lastProgress returns when a pod that is no older than since was last created or
 // turned Ready, and at the earliest, since.
 func (a *assessor) lastProgress(since time.Time) time.Time {
 	last := since
@@ -98,4 +163,16 @@ func (a *assessor) lastProgress(since time.Time) time.Time {
 		}
 	}
 	return last
+}
+
+// IsUnderWay reports whether the last roll has not ended, and goes on by itself.
+func (a Assessment) IsUnderWay() bool {
+	last := a.Baseline.Last()
+	return last != nil && last.Outcome == baseline.UnderWay && !a.Status.AtStep && !a.IsManual()
+}
+
+// IsWatched reports whether keyturn may have to act on how the last roll ends.
+func (a Assessment) IsWatched() bool {
+	last := a.Baseline.Last()
+	return a.IsUnderWay() && (last.Guarded || a.soaks(*last) || last.Purpose == baseline.Unpinning)
 }

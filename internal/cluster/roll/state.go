@@ -26,8 +26,14 @@ const (
 	Waiting State = "Waiting"
 	// Due needs a roll, and only a slot for it.
 	Due State = "Due"
+	// Urgent needs a roll now, because its pods fail or cannot start. It takes no slot.
+	Urgent State = "Urgent"
 	// Rolling has a roll under way, and needs no other.
 	Rolling State = "Rolling"
+	// CopyMissing is pinned to a copy that is gone, and can be made again.
+	CopyMissing State = "CopyMissing"
+	// PodStuck is a StatefulSet whose roll cannot go on until a pod is deleted.
+	PodStuck State = "PodStuck"
 )
 
 // Facts is what Assess goes by.
@@ -37,10 +43,14 @@ type Facts struct {
 	// Stored is nil if there is no baseline, and Salt then starts one.
 	Stored *baseline.Baseline
 	Salt   []byte
-	// Observations has each of the follower's Inputs.
+	// Observations has all that Needs names.
 	Observations map[marks.Name]Observation
+	// Halts are those of the whole namespace, from an earlier Assessment of each follower.
+	Halts map[marks.Name]Halt
+	// LastPodUnbound means that admission passed over the namespace's newest pod with pins.
+	LastPodUnbound bool
 	// Answers are to the Questions of an earlier Assessment.
-	Answers map[Question]cluster.PodPast
+	Answers Answers
 	// Memory is that of the last Assessment by this process, if there was one.
 	Memory Memory
 	Now    time.Time
@@ -52,6 +62,10 @@ type Memory struct {
 	debounce schedule.Debounce
 	// lastStart is the latest start of a pod that was seen while all was in sync.
 	lastStart time.Time
+	// refusedAt is when a copy was last refused.
+	refusedAt time.Time
+	// forced means that Policy.Force has had its one roll.
+	forced bool
 }
 
 // Assessment is a follower's State, with all that its action and status need.
@@ -60,22 +74,33 @@ type Assessment struct {
 	State State
 	// Objects has the state of each of the follower's Inputs.
 	Objects []ObjectState
-	// Wait is set in the state Waiting.
+	// Next is the roll that it needs, if any, and Wait what stands in its way, if anything.
+	Next *Next
 	Wait *Wait
+	// IsOverdue means that it has been waiting for a slot for so long that nothing may be giving them out.
+	IsOverdue bool
+	// StuckPods are those to delete in the state PodStuck.
+	StuckPods []cluster.Identity
 	// Baseline is what to store unless a roll is made now.
 	Baseline baseline.Baseline
-	// Next is the roll that it needs, in the states Waiting and Due.
-	Next *Next
-	// Ended is a roll whose end Baseline is the first to record.
-	Ended *baseline.Roll
+	// Ended is a roll whose end Baseline is the first to record, and Rejected means
+	// that this end halts a rotation.
+	Ended    *baseline.Roll
+	Rejected bool
 	// SlotSince is since when its last roll counts against the cap, or zero.
 	SlotSince time.Time
+	// SoakUntil is when its last roll will have been healthy for long enough, or zero.
+	SoakUntil time.Time
 	Problems  []cluster.Problem
 	// Recheck is when time alone can change any of this, or zero.
-	Recheck time.Time
-	// Questions would settle a doubt that was decided in favour of a roll.
-	Questions []Question
+	Recheck   time.Time
+	Questions Questions
 	Memory    Memory
+
+	// passesStages means that its roll waits for no other reader.
+	passesStages bool
+	// wayBack says why a failed roll cannot be rolled back, if that is so.
+	wayBack string
 }
 
 // assessor builds one Assessment.
@@ -83,41 +108,61 @@ type assessor struct {
 	Assessment
 	facts  Facts
 	policy Policy
+	// strayed means that someone has put back pins that the workload failed on.
+	strayed bool
 }
 
 // Assess compares what a workload follows with its baseline and its pods.
 //
 // A Secret changes, so the workload is Waiting until the debounce is over, and
 // then Due. The patch makes it Rolling, and healthy pods make it InSync. Had a
-// deploy replaced the pods meanwhile, it would have gone straight to InSync.
+// deploy replaced the pods meanwhile, it would have gone straight to InSync. Had
+// it been live-pinned and a new pod crashed, it would have been Urgent, for the
+// rollback, and then Waiting for a better value.
 func Assess(facts Facts, policy Policy) Assessment {
 	a := &assessor{facts: facts, policy: policy}
-	a.Follower, a.Baseline = facts.Follower, baseline.New(facts.Salt)
+	a.Follower, a.Baseline, a.Memory = facts.Follower, baseline.New(facts.Salt), facts.Memory
 	if facts.Stored != nil {
 		a.Baseline = *facts.Stored
 	}
+	a.policy.Force = policy.Force && !a.Memory.forced
+	a.catchUp()
 	a.followLastRoll()
+	a.noticeUndo()
 	a.compare()
-	if a.Baseline.Precedes(a.Template.LiveHash) {
-		a.recoverRoll()
+	a.recoverLiveHash()
+	a.reviewRejection()
+	if facts.Stored != nil {
+		a.chooseRoll()
 	}
-	switch last := a.Baseline.Last(); {
-	case facts.Stored == nil:
-		a.State, a.Next = FirstSeen, nil
-	case a.Next != nil:
-		a.State = Due
-		if a.Wait = a.reasonToWait(); a.Wait != nil {
-			a.State = Waiting
-			a.recheckAt(a.Wait.Until)
-		}
-	case last != nil && last.Outcome == baseline.UnderWay:
-		a.State = Rolling
-	default:
-		a.State = InSync
-	}
+	a.State = a.name()
 	a.notePending()
 	a.findProblems()
 	return a.Assessment
+}
+
+func (a *assessor) name() State {
+	last := a.Baseline.Last()
+	switch {
+	case a.facts.Stored == nil:
+		return FirstSeen
+	case len(a.Remakes()) > 0 && (a.Next == nil || a.Wait != nil || !a.Next.Urgent):
+		return CopyMissing
+	case a.Next != nil && a.Wait == nil && a.Next.Urgent:
+		return Urgent
+	case a.Next != nil && a.Wait == nil:
+		return Due
+	}
+	if a.StuckPods = a.stuckPods(); len(a.StuckPods) > 0 {
+		return PodStuck
+	}
+	switch {
+	case a.Next != nil:
+		return Waiting
+	case last != nil && last.Outcome == baseline.UnderWay:
+		return Rolling
+	}
+	return InSync
 }
 
 func (a *assessor) recheckAt(at time.Time) {
@@ -126,23 +171,10 @@ func (a *assessor) recheckAt(at time.Time) {
 	}
 }
 
-// recoverRoll deals with a roll whose patch went through, and whose record did
-// not. If the content has moved on since, what the new pods got is not known.
-func (a *assessor) recoverRoll() {
-	next := a.nextRoll()
-	if next.LiveHash != a.Template.LiveHash {
-		a.Next = next
-		return
-	}
-	a.Baseline, a.Next, a.Ended = next.made(a.Generation), nil, nil
-	a.followLastRoll()
-	a.compare()
-}
-
 // notePending keeps a waiting roll's place in the queue across restarts.
 func (a *assessor) notePending() {
 	if a.Next == nil {
-		a.Baseline.Pending = nil
+		a.Baseline.Pending, a.Memory.debounce = nil, schedule.Debounce{}
 		return
 	}
 	pending := baseline.Pending{Since: cluster.Second(a.facts.Now)}
@@ -152,5 +184,13 @@ func (a *assessor) notePending() {
 			pending.QueuedBehind = 0
 		}
 	}
-	a.Baseline.Pending = &pending
+	a.Baseline.Pending, a.IsOverdue = &pending, pending.QueuedBehind > 0 && a.facts.Now.Sub(pending.Since) > time.Hour
+}
+
+// waiting returns the assessment of a roll that was Due, and must wait after all.
+func (a Assessment) waiting(wait Wait) Assessment {
+	pending := *a.Baseline.Pending
+	pending.QueuedBehind = 0
+	a.State, a.Wait, a.Baseline.Pending, a.Recheck = Waiting, &wait, &pending, cluster.Earliest(a.Recheck, wait.Until)
+	return a
 }

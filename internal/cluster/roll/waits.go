@@ -28,33 +28,117 @@ func (w Wait) IsFault() bool {
 	}, w.Reason)
 }
 
-// waits are asked in order. Those that --force overrides are keyturn's own
-// caution; the others are someone's word, or certain harm.
+// IsPlanned reports whether the wait is one that someone asked for, or that ends soon.
+func (w Wait) IsPlanned() bool {
+	return slices.Contains([]cluster.Reason{
+		cluster.Debouncing, cluster.Paused, cluster.NamespacePaused, cluster.OutsideWindow, cluster.AwaitingStage, cluster.AwaitingRollout, cluster.Queued,
+	}, w.Reason)
+}
+
+// passer is something that a wait gives way to.
+type passer int
+
+const (
+	// force is --force.
+	force passer = 1 << iota
+	// failing is a workload whose pods fail on their old pins, or on the way back.
+	failing
+	// stopped is a workload that can start no pod on its pins.
+	stopped
+)
+
+// waits are asked in order.
 var waits = []struct {
-	check     func(*assessor) *Wait
-	forceable bool
+	check      func(*assessor) *Wait
+	givesWayTo passer
 }{
-	{(*assessor).debouncing, true},
-	{(*assessor).paused, false},
-	{(*assessor).namespaceUnreadable, false},
-	{(*assessor).invalidCertificate, true},
-	{(*assessor).wouldNotStart, false},
-	{(*assessor).awaitingRollout, true},
-	{(*assessor).looping, true},
-	{(*assessor).patchIgnored, true},
+	{(*assessor).debouncing, force | stopped},
+	{(*assessor).paused, stopped},
+	{(*assessor).malformed, stopped},
+	{(*assessor).namespaceUnreadable, stopped},
+	{(*assessor).invalidCertificate, force},
+	{(*assessor).wouldNotStart, 0},
+	{(*assessor).halted, force | failing},
+	{(*assessor).notReadyToPin, force | stopped},
+	{(*assessor).awaitingRollout, force | failing | stopped},
+	{(*assessor).looping, force | stopped},
+	{(*assessor).patchIgnored, force},
+	{(*assessor).outsideWindow, force | failing | stopped},
 }
 
 func (a *assessor) reasonToWait() *Wait {
+	var is passer
+	if a.policy.Force {
+		is |= force
+	}
+	if slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return o.Cause.stopsPods() }) {
+		is |= stopped
+	} else if a.Next.Urgent {
+		is |= failing
+	}
+	// A rollback never waits, and nor does taking it back.
+	if a.Next.Purpose == baseline.Forward {
+		is |= stopped
+	}
+	a.passesStages = is != 0 || a.expiresBefore(a.facts.Now)
 	for _, w := range waits {
-		if wait := w.check(a); wait != nil && (!w.forceable || !a.policy.Force) {
+		if wait := w.check(a); wait != nil && w.givesWayTo&is == 0 {
 			return wait
 		}
 	}
 	return nil
 }
 
+// expiryMargin is how close to a wait's end the pods' certificate may expire.
+const expiryMargin = 24 * time.Hour
+
+// expiresBefore reports whether the roll renews a certificate that would not
+// safely outlast a wait until then.
+func (a *assessor) expiresBefore(end time.Time) bool {
+	urgent := false
+	for _, o := range a.Objects {
+		if o.callsForRoll() && !o.Expires.IsZero() && a.facts.Observations[o.ID].Expires.After(o.Expires) {
+			a.recheckAt(o.Expires.Add(-expiryMargin))
+			urgent = urgent || o.Expires.Before(cluster.Latest(end, a.facts.Now).Add(expiryMargin))
+		}
+	}
+	return urgent
+}
+
+// unlessExpiring returns nil if a halt must give way to a certificate. Going
+// back would then only lead here again, so the roll has no way back.
+func (a *assessor) unlessExpiring(wait Wait) *Wait {
+	if !a.expiresBefore(wait.Until) {
+		return &wait
+	}
+	a.passesStages, a.Next.after.Former = true, nil
+	return nil
+}
+
+func (a *assessor) outsideWindow() *Wait {
+	if a.Window == nil {
+		return nil
+	}
+	next := a.Window.Next(a.facts.Now)
+	if !next.After(a.facts.Now) {
+		return nil
+	}
+	wait := Wait{Reason: cluster.OutsideWindow, Until: next, Message: fmt.Sprintf("its %s next opens at %s", marks.Window, next.Format(time.RFC3339))}
+	if a.expiresBefore(next) {
+		return nil
+	}
+	return &wait
+}
+
+func (a *assessor) malformed() *Wait {
+	if a.Malformed == "" {
+		return nil
+	}
+	return &Wait{Reason: cluster.BadAnnotation, Message: a.Malformed}
+}
+
 func (a *assessor) debouncing() *Wait {
-	a.Memory.debounce = a.facts.Memory.debounce.Observe(a.Next.LiveHash, a.policy.Debounce, a.facts.Now)
+	a.Memory.debounce = a.facts.Memory.debounce.Observe(a.Next.content, a.policy.Debounce, a.facts.Now)
 	if until := a.Memory.debounce.Until(a.policy.Debounce); a.facts.Now.Before(until) {
 		return &Wait{Reason: cluster.Debouncing, Message: "more changes may follow", Until: until}
 	}
@@ -62,22 +146,26 @@ func (a *assessor) debouncing() *Wait {
 }
 
 func (a *assessor) paused() *Wait {
-	if a.Pause == nil {
+	if a.Pause == nil || a.policy.IgnorePause {
 		return nil
 	}
 	return &Wait{Reason: a.Pause.Reason, Message: a.Pause.Message}
 }
 
 func (a *assessor) namespaceUnreadable() *Wait {
-	if a.facts.Inventory.Namespace != nil {
-		return nil
+	inv := a.facts.Inventory
+	switch {
+	case inv.Namespace == nil:
+		return &Wait{Reason: cluster.NamespaceUnreadable, Message: fmt.Sprintf("the namespace may have %s, and cannot be read: %v", marks.Paused, inv.NamespaceErr)}
+	case a.isPartlyHidden():
+		return &Wait{Reason: cluster.NamespaceUnreadable, Message: fmt.Sprintf("a Rollout that refers to it may have %s, and Rollouts cannot be listed", marks.Paused)}
 	}
-	return &Wait{Reason: cluster.NamespaceUnreadable, Message: fmt.Sprintf("the namespace may have %s, and cannot be read: %v", marks.Paused, a.facts.Inventory.NamespaceErr)}
+	return nil
 }
 
 // bringsCertificate reports whether a roll would give pods another certificate or key.
 func (o ObjectState) bringsCertificate() bool {
-	return o.Cause != NoCause && o.Cause != Reverted && (len(o.Keys) == 0 || slices.ContainsFunc(o.Keys, func(key string) bool {
+	return o.callsForRoll() && o.Cause.bringsValue() && o.Cause != Reverted && (len(o.Keys) == 0 || slices.ContainsFunc(o.Keys, func(key string) bool {
 		return key == refs.TLSCert || key == refs.TLSKey || key == baseline.AllKeys
 	}))
 }
@@ -102,7 +190,7 @@ func (a *assessor) wouldNotStart() *Wait {
 	}
 	for _, input := range a.Mounted {
 		switch seen, followed := a.facts.Observations[input.ID]; {
-		case !input.Required:
+		case !input.Required || a.Next.Pins[input.ID] != "":
 		case seen.Absent || !followed && a.facts.Inventory.Lacks(input.ID):
 			return wait(input.ID.String())
 		case seen.lacks != "":
@@ -115,7 +203,7 @@ func (a *assessor) wouldNotStart() *Wait {
 // awaitingRollout lets a rollout finish that began after the change, such as a
 // deploy or another restarter's. It leaves no pod that needs this roll.
 func (a *assessor) awaitingRollout() *Wait {
-	if a.Status.Health != kinds.Progressing || a.IsManual() || len(a.Pods) == 0 {
+	if a.Status.Health != kinds.Progressing || a.IsManual() || len(a.Pods) == 0 || a.Next.Purpose != baseline.Rotation {
 		return nil
 	}
 	newest := slices.MaxFunc(a.Pods, func(p, q *cluster.Pod) int { return p.Created.Compare(q.Created) })
@@ -135,41 +223,35 @@ func (a *assessor) awaitingRollout() *Wait {
 // isFreshRevision reports whether every pod of a revision is younger than all
 // that changed, and none of them is in trouble.
 func (a *assessor) isFreshRevision(revision string) bool {
+	pods := slices.DeleteFunc(slices.Clone(a.Pods), func(pod *cluster.Pod) bool { return pod.Revision != revision })
 	fresh := false
 	for _, o := range a.Objects {
-		if o.Cause == NoCause {
-			continue
-		}
-		seen := a.facts.Observations[o.ID]
-		if _, timed := seen.writeOf(o.Keys); !timed && o.Cause != Appeared {
-			return false
-		}
-		for _, pod := range a.Pods {
-			if pod.Revision == revision && (pod.Failing() || !a.createdAfter(pod, seen)) {
-				return false
+		if o.Cause.bringsValue() {
+			if fresh = o.since != nil && a.createdAfter(pods, o.ID, *o.since); !fresh {
+				break
 			}
 		}
-		fresh = true
 	}
-	return fresh
+	return fresh && !slices.ContainsFunc(pods, (*cluster.Pod).Failing)
 }
 
 func (a *assessor) patchIgnored() *Wait {
-	if pending := a.Baseline.Pending; pending == nil || pending.Ignored != a.Next.LiveHash {
+	if pending := a.Baseline.Pending; pending == nil || pending.Ignored != a.Next.content {
 		return nil
 	}
 	return a.ignoredWait()
 }
 
 func (a Assessment) ignoredWait() *Wait {
-	return &Wait{Reason: cluster.PatchIgnored, Message: fmt.Sprintf("the API server did not store %s on its pod template, so nothing restarted; "+
-		"check the path in --kinds, and that neither its CRD nor an admission policy drops the annotation, then run `%s`", marks.LiveHash, a.forceCommand())}
+	return &Wait{Reason: cluster.PatchIgnored, Message: fmt.Sprintf("the API server did not store keyturn's annotation on its pod template, so nothing restarted; "+
+		"check the path in --kinds, and that neither its CRD nor an admission policy drops the annotation, then run `%s`", a.forceCommand())}
 }
 
 // Ignored returns the assessment after a patch that changed nothing.
 func (a Assessment) Ignored() Assessment {
 	a.State, a.Wait = Waiting, a.ignoredWait()
-	a.Baseline.Pending = &baseline.Pending{Since: a.Baseline.Pending.Since, Ignored: a.Next.LiveHash}
+	a.Baseline.Pending = &baseline.Pending{Since: a.Baseline.Pending.Since, Ignored: a.Next.content}
+	a.Baseline.Intent, a.Memory.forced = nil, true
 	return a
 }
 
@@ -188,10 +270,7 @@ func (a Assessment) Queued(slots schedule.Slots, mayName func(cluster.Key) bool)
 	if len(holders) < max(len(slots.Holders), slots.Limit) {
 		holders = append(holders, "workloads in other namespaces")
 	}
-	a.State = Waiting
-	a.Wait = &Wait{Reason: cluster.Queued, Until: slots.NextExpiry, Message: "the cap on rolls in flight is reached; the slots are held by " + listed(holders)}
-	pending := *a.Baseline.Pending
-	pending.QueuedBehind = slots.Limit
-	a.Baseline.Pending, a.Recheck = &pending, cluster.Earliest(a.Recheck, slots.NextExpiry)
+	a = a.waiting(Wait{Reason: cluster.Queued, Until: slots.NextExpiry, Message: "the cap on rolls in flight is reached; the slots are held by " + listed(holders)})
+	a.Baseline.Pending.QueuedBehind = slots.Limit
 	return a
 }

@@ -3,15 +3,14 @@ package status
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
-	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // stalePods returns the pods that started on an earlier value of something, and those objects.
@@ -26,12 +25,21 @@ func stalePods(a roll.Assessment) (pods, causes []string) {
 	return slices.Compact(pods), causes
 }
 
+// isExpected reports whether stale pods are as planned, or a halt tells of them already.
+func isExpected(a roll.Assessment) bool {
+	if a.Wait != nil {
+		return a.Wait.IsPlanned() && !a.IsOverdue || a.Wait.Reason == cluster.Halted
+	}
+	last := a.Baseline.Last()
+	return a.Next == nil && (last != nil && last.Outcome == baseline.UnderWay || slices.ContainsFunc(a.Objects, func(o roll.ObjectState) bool { return o.Behind }))
+}
+
 func staleProblem(a roll.Assessment, pods, causes []string) cluster.Problem {
 	advice := "`kubectl rollout restart` replaces them"
 	switch {
 	case a.Wait != nil:
 		advice = "the roll waits: " + a.Wait.Message
-	case a.State == roll.Due:
+	case a.Next != nil:
 		advice = "`kubectl keyturn sync` rolls them"
 	case a.IsManual():
 		advice = "the workload replaces no pod by itself, so delete them or resume its rollout"
@@ -80,17 +88,29 @@ func missingCopies(finder copyFinder) (problems []cluster.Problem) {
 	if len(inv.Errors()) > 0 {
 		return nil
 	}
+	const applyAgain = "; apply the manifests that made it again"
 	report := func(object cluster.Identity, name marks.Name, consequence string) {
 		problem := cluster.Problem{Object: object, Reason: cluster.MissingCopy, Message: fmt.Sprintf(
-			"the copy %s is gone, %s; apply the manifests that made it again", name, consequence)}
+			"the copy %s is gone, %s", name, consequence)}
 		if !slices.Contains(problems, problem) {
 			problems = append(problems, problem)
 		}
 	}
 	check := func(id cluster.Identity, template cluster.Template) {
+		var live []marks.Name
+		for _, original := range template.Pins.Names() {
+			if pinned, _ := template.Pins.Copy(original); slices.ContainsFunc(template.Refs, func(ref cluster.Ref) bool { return ref.ID == original || ref.ID == pinned }) {
+				live = append(live, pinned)
+			}
+		}
+		for _, name := range live {
+			if !id.Deleting && inv.Objects[name] == nil {
+				report(inv.Top(id), name, "and pods that start now will not get it; a sync makes it again, or moves the workload to the current value")
+			}
+		}
 		for _, ref := range template.Refs {
-			if !id.Deleting && inv.Objects[ref.ID] == nil && finder.namesCopy(ref) {
-				report(inv.Top(id), ref.ID, "and pods that start now will not get it")
+			if !id.Deleting && inv.Objects[ref.ID] == nil && finder.namesCopy(ref) && !slices.Contains(live, ref.ID) {
+				report(inv.Top(id), ref.ID, "and pods that start now will not get it"+applyAgain)
 			}
 		}
 	}
@@ -105,7 +125,7 @@ func missingCopies(finder copyFinder) (problems []cluster.Problem) {
 		}
 	}
 	for _, original := range inv.Select(func(m cluster.Meta) bool { return m.Current != "" && inv.Objects[m.Sibling(m.Current)] == nil }) {
-		report(original.Identity, original.Sibling(original.Current), "though it is the current one")
+		report(original.Identity, original.Sibling(original.Current), "though it is the current one"+applyAgain)
 	}
 	return problems
 }
@@ -115,16 +135,16 @@ func missingCopies(finder copyFinder) (problems []cluster.Problem) {
 func stuckPods(finder copyFinder) (problems []cluster.Problem) {
 	for _, pod := range finder.inv.SortedPods() {
 		set := finder.inv.Workloads[pod.Owner]
-		if set == nil || !IsStuck(pod, set) {
+		if set == nil || !set.IsBlockedBy(pod) {
 			continue
 		}
 		left := slices.IndexFunc(pod.Template.Refs, func(ref cluster.Ref) bool {
-			return finder.namesCopy(ref) && !slices.ContainsFunc(set.Template.Refs, func(current cluster.Ref) bool { return current.ID == ref.ID })
+			return finder.namesCopy(ref) && !slices.Contains(set.Template.Uses(), ref.ID)
 		})
 		what := "an earlier value"
 		if left >= 0 {
 			what = pod.Template.Refs[left].ID.String()
-		} else if pod.Template.LiveHash == set.Template.LiveHash {
+		} else if pod.Template.Marks.Equal(set.Template.Marks) {
 			continue
 		}
 		problems = append(problems, cluster.Problem{Object: set.Identity, Reason: cluster.StuckPod, Message: fmt.Sprintf(
@@ -132,13 +152,6 @@ func stuckPods(finder copyFinder) (problems []cluster.Problem) {
 			pod.Name, what, pod.Namespace)})
 	}
 	return problems
-}
-
-// IsStuck reports whether a pod keeps its StatefulSet's rollout from going on.
-func IsStuck(pod *cluster.Pod, set *cluster.Workload) bool {
-	ordinal, _ := strconv.ParseInt(strings.TrimPrefix(pod.Name, set.Name+"-"), 10, 64)
-	return set.GroupKind() == refs.StatefulSet && set.Status.Observed && !set.IsManual() &&
-		!pod.Ready() && !pod.Deleting && pod.Revision != set.Status.UpdateRevision && ordinal >= set.Status.Partition
 }
 
 // blockedNamespace tells of a namespace that keyturn's finalizers keep from going.

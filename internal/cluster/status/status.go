@@ -4,6 +4,7 @@ package status
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -44,8 +45,11 @@ type Secret struct {
 
 // Version is one copy.
 type Version struct {
-	Name     string       `json:"name"`
-	Current  bool         `json:"current"`
+	Name    string `json:"name"`
+	Current bool   `json:"current"`
+	// Live marks a live copy, and Rejected one that a workload has failed on.
+	Live     bool         `json:"live,omitempty"`
+	Rejected bool         `json:"rejected,omitempty"`
 	Deleting bool         `json:"deleting,omitempty"`
 	Created  time.Time    `json:"created"`
 	Pods     []string     `json:"pods"`
@@ -76,6 +80,14 @@ type Followed struct {
 	Pending bool      `json:"pending"`
 	Changed time.Time `json:"changed,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
+	// Keys are those that have changed since the pods got theirs, and Manager wrote them.
+	Keys    []string `json:"keys,omitempty"`
+	Manager string   `json:"manager,omitempty"`
+	// Pin is the version of the live copy that the template names. NotPinned says
+	// why there is none, and Behind means that it was undone.
+	Pin       string `json:"pin,omitempty"`
+	NotPinned string `json:"notPinned,omitempty"`
+	Behind    bool   `json:"behind,omitempty"`
 }
 
 // Build makes the report for one namespace.
@@ -88,7 +100,7 @@ func Build(f Facts) Report {
 	for _, a := range f.Followers {
 		follower := FollowerOf(a)
 		var causes []string
-		if follower.StalePods, causes = stalePods(a); len(causes) > 0 {
+		if follower.StalePods, causes = stalePods(a); len(causes) > 0 && !isExpected(a) {
 			report.Problems = append(report.Problems, staleProblem(a, follower.StalePods, causes))
 		}
 		report.Followers = append(report.Followers, follower)
@@ -100,6 +112,7 @@ func Build(f Facts) Report {
 func secrets(f Facts) []Secret {
 	var all []Secret
 	index := map[marks.Name]int{}
+	current, rejected := liveVersions(f.Followers)
 	for _, v := range f.Verdicts {
 		source := v.Copy.Sibling(v.Copy.Source)
 		if _, found := index[source]; !found {
@@ -107,7 +120,8 @@ func secrets(f Facts) []Secret {
 			all = append(all, Secret{Namespace: v.Copy.Namespace, Kind: v.Copy.Kind, Name: v.Copy.Source})
 		}
 		version := Version{
-			Name: v.Copy.Name, Current: v.Has(gc.Current), Deleting: v.Copy.Deleting, Created: v.Copy.Created,
+			Name: v.Copy.Name, Current: v.Has(gc.Current) || current[v.Copy.ID()], Live: v.Copy.IsLive, Rejected: rejected[v.Copy.ID()] && !current[v.Copy.ID()],
+			Deleting: v.Copy.Deleting, Created: v.Copy.Created,
 			Pods: []string{}, HeldBy: append([]gc.Blocker{}, v.Blockers...),
 		}
 		for _, blocker := range v.Blockers {
@@ -127,13 +141,32 @@ func secrets(f Facts) []Secret {
 	return all
 }
 
+// liveVersions returns the live copies that hold what their readers would read of
+// the original, and those that a reader has failed on.
+func liveVersions(followers []roll.Assessment) (current, rejected map[marks.Name]bool) {
+	current, rejected = map[marks.Name]bool{}, map[marks.Name]bool{}
+	for _, a := range followers {
+		for _, o := range a.Objects {
+			if pinned, isPinned := a.Template.Pins.Copy(o.ID); isPinned && o.Exists && o.Cause != roll.Changed && !o.Behind && !a.FailedOn(o.ID, o.Pin) {
+				current[pinned] = true
+			}
+			for _, r := range a.Baseline.History {
+				if pinned, isPinned := r.Pins.Copy(o.ID); isPinned && r.Blamed && a.FailedOn(o.ID, r.Pins[o.ID]) {
+					rejected[pinned] = true
+				}
+			}
+		}
+	}
+	return current, rejected
+}
+
 // FollowerOf describes an assessment, but for its StalePods.
 func FollowerOf(a roll.Assessment) Follower {
 	f := Follower{Namespace: a.Namespace, Workload: a.String(), Baseline: a.State != roll.FirstSeen, Follows: []Followed{}}
 	switch {
 	case a.Wait != nil:
 		f.Pending, f.Message = a.Wait.Reason, a.Wait.Message
-	case a.State == roll.Due:
+	case a.Next != nil:
 		f.Pending = cluster.AwaitingSync
 	}
 	if last := a.Baseline.Last(); a.HasFailed() {
@@ -142,9 +175,17 @@ func FollowerOf(a roll.Assessment) Follower {
 		f.Roll = kinds.Progressing
 	}
 	for _, o := range a.Objects {
-		f.Follows = append(f.Follows, Followed{
+		followed := Followed{
 			Kind: string(o.ID.Kind), Name: o.ID.Name, Exists: o.Exists, Pending: o.Cause != roll.NoCause, Changed: o.Changed, Expires: o.Expires,
-		})
+			Keys: o.Keys, Manager: o.Writer, Pin: o.Pin, Behind: o.Behind,
+		}
+		if o.NotPinned != nil {
+			followed.NotPinned = o.NotPinned.Why
+		}
+		if f.Follows = append(f.Follows, followed); o.Behind && f.Pending == "" {
+			f.Pending, f.Message = cluster.Behind, fmt.Sprintf(
+				"the pin of %s was undone, and stays until that changes, or until `kubectl keyturn retry -n %s %[1]s`", o.ID, a.Namespace)
+		}
 	}
 	return f
 }

@@ -11,6 +11,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/status"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
@@ -35,8 +36,14 @@ func TestStalePodsGoByWhenTheirContainersStarted(t *testing.T) {
 	syncer.Sync()
 	plan := syncer.Plans[0]
 	report := status.Build(status.Facts{Inventory: plan.Inventory, Followers: plan.Assessments()})
-	if web := report.Followers[0]; !slices.Equal(web.StalePods, []string{"web-0"}) || web.Pending != cluster.Paused || len(report.Problems) != 1 {
+	if web := report.Followers[0]; !slices.Equal(web.StalePods, []string{"web-0"}) || web.Pending != cluster.Paused || len(report.Problems) != 0 {
 		t.Errorf("got %+v with the problems %v", web, report.Problems)
+	}
+	// They are a problem once no one has planned it so.
+	n.Annotate("DaemonSet/web", "paused", "")
+	plan = syncer.Plan(t.Context(), syncer.Inventory(t.Context(), "apps"), &ops.Memory{})
+	if problems := status.Build(status.Facts{Inventory: plan.Inventory, Followers: plan.Assessments()}).Problems; len(problems) != 1 || problems[0].Reason != cluster.StalePods {
+		t.Errorf("the problems are %v", problems)
 	}
 }
 

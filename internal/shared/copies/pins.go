@@ -38,6 +38,17 @@ func ParsePins(text string) Pins {
 // Names returns the pinned objects, sorted.
 func (p Pins) Names() []marks.Name { return slices.SortedFunc(maps.Keys(p), marks.Name.Compare) }
 
+// Equal reports whether the two pin the same objects to the same copies.
+func (p Pins) Equal(other Pins) bool { return maps.Equal(p, other) }
+
+// With returns the pins and some more, which win.
+func (p Pins) With(more Pins) Pins {
+	all := Pins{}
+	maps.Copy(all, p)
+	maps.Copy(all, more)
+	return all
+}
+
 // Copy names the copy that an object is pinned to, and returns false if it is not pinned.
 func (p Pins) Copy(original marks.Name) (marks.Name, bool) {
 	suffix, pinned := p[original]

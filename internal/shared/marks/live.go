@@ -10,4 +10,13 @@ const (
 	LiveCopy = "keyturn.dev/live-copy"
 	// PinKey is the type, and the label, of the Secret that keys a namespace's suffixes.
 	PinKey = "keyturn.dev/pin-key"
+	// Keeps, on a baseline, holds a NameList: the live copies that its workload may yet need.
+	Keeps = "keyturn.dev/keeps"
+)
+
+// Written by people on a workload, and but for Order on a Namespace, to say how a rotation goes.
+const (
+	Order     = "keyturn.dev/order"
+	Window    = "keyturn.dev/window"
+	OnFailure = "keyturn.dev/on-failure"
 )

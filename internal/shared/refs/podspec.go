@@ -169,3 +169,8 @@ func IsTrue(text string) bool {
 	}
 	return false
 }
+
+// IsFalse is the opposite of IsTrue. Other text is neither.
+func IsFalse(text string) bool {
+	return slices.Contains([]string{"false", "no", "n", "off"}, strings.ToLower(text))
+}

@@ -42,6 +42,9 @@ type Fault struct {
 	Dropped bool
 }
 
+// ErrRefused is the answer of a quota or a policy.
+var ErrRefused = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("refused by the test"))
+
 // ErrInjected is an error for Intercept to return.
 var ErrInjected = errors.New("a fault made by the test")
 
@@ -206,7 +209,7 @@ func (c *Cluster) asFields(value any) (result fields) {
 // PatchTemplate implements ops.Writer.
 func (c *Cluster) PatchTemplate(_ context.Context, workload cluster.Workload, annotations map[string]string) (*cluster.Workload, error) {
 	kind, _ := c.Registry.Lookup(workload.GroupKind())
-	if err := c.write("patch", workload.Identity, func(s *stored) { c.patch(s, c.asFields(kind.TemplatePatch(annotations))) }); err != nil {
+	if err := c.write("patch", workload.Identity, func(s *stored) { c.patch(s, c.asFields(kind.TemplatePatch(kinds.AnnotationsPatch(annotations)))) }); err != nil {
 		return nil, err
 	}
 	return recordOf[cluster.Workload](c.objects[workload.Key], nil)

@@ -75,6 +75,7 @@ func (c *Cluster) newOwned(owner *stored, apiVersion, kind, name string, content
 func (c *Cluster) createPod(owner *stored, name, revision string, template fields) {
 	pod := c.newOwned(owner, "v1", refs.Pod.Kind, name, template)
 	pod.SetLabels(map[string]string{"controller-revision-hash": revision})
+	c.bind(pod)
 	c.put(pod)
 }
 

@@ -11,6 +11,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
@@ -137,6 +138,10 @@ func (n Namespace) Undo(id string) bool {
 	}
 	object := w.DeepCopy()
 	n.must(unstructured.SetNestedMap(object.Object, revisions[len(revisions)-2].nested(path...), "spec", "template"))
+	// Admission keeps pins that an update would drop.
+	if pins := w.workload().Template.Pins; len(pins) > 0 && !n.NoAdmission && !refs.Object(object.Object).Get("spec", "template", "metadata", "annotations", marks.Pins).Exists() {
+		n.must(unstructured.SetNestedField(object.Object, pins.String(), "spec", "template", "metadata", "annotations", marks.Pins))
+	}
 	n.put(object)
 	return true
 }

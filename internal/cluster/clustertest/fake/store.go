@@ -35,6 +35,10 @@ type Cluster struct {
 	Kubelet func(Start) PodState
 	// Starts has each start of a pod so far.
 	Starts []Start
+	// NoAdmission leaves new pods on the originals, whatever their pins.
+	NoAdmission bool
+	// Mutate stands for a webhook that changes each live copy as it is created.
+	Mutate func(*unstructured.Unstructured)
 	// Forgetful has the server know nothing of earlier resourceVersions.
 	Forgetful bool
 

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"slices"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
@@ -65,7 +66,7 @@ func (s *Syncer) Run(period time.Duration) {
 	for end := c.now.Add(period); ; {
 		version := c.version
 		s.Sync()
-		if c.Step(); c.version != version {
+		if c.Step(); c.version != version || slices.ContainsFunc(s.Plans, (*ops.Plan).Again) {
 			continue
 		}
 		next := end

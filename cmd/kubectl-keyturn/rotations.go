@@ -1,0 +1,117 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"keyturn.dev/keyturn/internal/cluster/cli"
+	"keyturn.dev/keyturn/internal/cluster/flags"
+	"keyturn.dev/keyturn/internal/shared/marks"
+)
+
+func addOutput(cmd *cobra.Command, format *cli.Format) {
+	cmd.Flags().StringVarP((*string)(format), "output", "o", string(cli.Table), "table or json")
+}
+
+func checkFormat(format cli.Format) error {
+	if format != cli.Table && format != cli.JSON {
+		return flags.Usage(fmt.Errorf("--output is %q; give table or json", format))
+	}
+	return nil
+}
+
+func (p *plugin) addIgnorePause(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&p.roll.IgnorePause, "ignore-pause", false, "roll despite keyturn.dev/paused")
+}
+
+func (p *plugin) historyCommand() *cobra.Command {
+	format := cli.Table
+	cmd := &cobra.Command{
+		Use:   "history (OBJECT | KIND/NAME)",
+		Short: "Show the last 20 rolls for a Secret or a ConfigMap, or of a workload",
+		Long:  "Shows when each roll was, which keys had changed and who wrote them, the version and revision that it led to, and how it ended.",
+		Example: `  kubectl keyturn history db
+  kubectl keyturn history deployment/web -o json`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkFormat(format); err != nil {
+				return err
+			}
+			var subject cli.Subject
+			var objectErr error
+			if subject.Object, objectErr = cli.ParseObject(args[0]); objectErr != nil {
+				workloads, err := p.workloads(cmd, args)
+				if err != nil {
+					return flags.Usage(errors.Join(objectErr, err))
+				}
+				subject.Workload = workloads[0]
+			}
+			session, err := p.session(cmd, args)
+			if err != nil {
+				return err
+			}
+			return session.History(cmd.Context(), subject, format)
+		},
+	}
+	addOutput(cmd, &format)
+	flags.Roll(cmd.Flags(), &p.roll)
+	return cmd
+}
+
+// objectCommand completes one that takes a Secret or a ConfigMap, and rolls its readers.
+// prepare checks the rest of its command line, before any request is made.
+func (p *plugin) objectCommand(cmd *cobra.Command, prepare func(marks.Name) (func(cli.Session) error, error)) *cobra.Command {
+	format := cli.Table
+	cmd.Args = cobra.ExactArgs(1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name, err := cli.ParseObject(args[0])
+		if err != nil {
+			return flags.Usage(err)
+		}
+		command, err := prepare(name)
+		if err := errors.Join(flags.Usage(err), checkFormat(format)); err != nil {
+			return err
+		}
+		session, err := p.session(cmd, args)
+		if err != nil {
+			return err
+		}
+		return session.In(format, command)
+	}
+	addOutput(cmd, &format)
+	flags.Roll(cmd.Flags(), &p.roll)
+	p.addIgnorePause(cmd)
+	p.addDryRun(cmd)
+	return cmd
+}
+
+func (p *plugin) undoCommand() *cobra.Command {
+	var to string
+	cmd := &cobra.Command{
+		Use:   "undo OBJECT",
+		Short: "Return the live-pinned readers of a Secret or a ConfigMap to the version before",
+		Long: `Returns each live-pinned reader to the version that it had before the current value, all at once,
+and keeps those that have not moved where they are. They stay until the object changes, or until retry.`,
+		Example: `  kubectl keyturn undo db
+  kubectl keyturn undo configmap/settings --to 9f2c41d07a --dry-run`,
+	}
+	cmd.Flags().StringVar(&to, "to", "", "the version to return to, as history shows it")
+	return p.objectCommand(cmd, func(name marks.Name) (func(cli.Session) error, error) {
+		version, err := cli.ParseVersion(to, name)
+		return func(s cli.Session) error { return s.Undo(cmd.Context(), name, version) }, err
+	})
+}
+
+func (p *plugin) retryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "retry OBJECT",
+		Short:   "End a halt or an undo, and roll the readers to the current value",
+		Long:    "Ends a halt or an undo of a Secret or a ConfigMap. Its readers then get its current value in stages, as in any rotation.",
+		Example: "  kubectl keyturn retry db",
+	}
+	return p.objectCommand(cmd, func(name marks.Name) (func(cli.Session) error, error) {
+		return func(s cli.Session) error { return s.Retry(cmd.Context(), name) }, nil
+	})
+}

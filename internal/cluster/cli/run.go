@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
+)
+
+const (
+	// The commands need no right to watch. While one waits it reads the workloads
+	// that roll, and lists their namespace only when one has changed, or now and then.
+	workloadPoll, namespacePoll = 500 * time.Millisecond, 10 * time.Second
+	// maxSetbacks is how many conflicts, or lists that fail, are tried again.
+	maxSetbacks = 6
+)
+
+// run syncs some workloads, in as many passes as it takes for their rolls to get
+// their turn, and for those that can be rolled back to turn out well or not.
+type run struct {
+	Session
+	covers     func(*ops.Step) bool
+	queue      *schedule.Queue
+	namespaces []*namespaceRun
+	errs       []error
+}
+
+type namespaceRun struct {
+	memory ops.Memory
+	plan   *ops.Plan
+	// fresh means that the plan has not been applied.
+	fresh    bool
+	progress map[cluster.Key]*progress
+	setbacks int
+}
+
+func (s Session) newRun(ctx context.Context, inventories []*cluster.Inventory, covers func(*ops.Step) bool) *run {
+	r := &run{Session: s, covers: covers, queue: s.newQueue(inventories)}
+	for _, inv := range inventories {
+		n := &namespaceRun{progress: map[cluster.Key]*progress{}}
+		r.namespaces = append(r.namespaces, n)
+		r.plan(ctx, n, inv)
+	}
+	return r
+}
+
+func (r *run) plans() (plans []*ops.Plan) {
+	for _, n := range r.namespaces {
+		plans = append(plans, n.plan)
+	}
+	return plans
+}
+
+func (r *run) plan(ctx context.Context, n *namespaceRun, inv *cluster.Inventory) {
+	n.plan, n.fresh = r.Ops.Plan(ctx, inv, &n.memory), true
+	for _, step := range n.plan.Steps {
+		if n.progress[step.Key] == nil {
+			n.progress[step.Key] = &progress{done: !r.covers(step)}
+		}
+		step.Skip = n.progress[step.Key].done
+	}
+	r.Ops.Report(n.plan, r.queue)
+}
+
+// replan lists a namespace again. A list that fails must not make its workloads
+// seem gone, and their rolls done.
+func (r *run) replan(ctx context.Context, n *namespaceRun) {
+	before := n.plan.Inventory
+	for {
+		inv := r.Ops.Inventory(ctx, before.Name)
+		lost := slices.IndexFunc(inv.Unlisted, func(u cluster.Unlisted) bool { return before.Lists(u.Kind) })
+		err := inv.NamespaceErr
+		switch {
+		case lost >= 0:
+			err = inv.Unlisted[lost].Err
+		case err == nil || before.NamespaceErr != nil:
+			n.setbacks = 0
+			r.plan(ctx, n, inv)
+			return
+		}
+		if n.setbacks++; n.setbacks > maxSetbacks || ctx.Err() != nil {
+			r.errs = append(r.errs, fmt.Errorf("namespace %s is left unfinished, so run this again: %w", before.Name, err))
+			n.plan = &ops.Plan{Inventory: before}
+			r.Ops.Report(n.plan, r.queue)
+			return
+		}
+		r.Ops.Clock.Sleep(time.Second)
+	}
+}
+
+// finish applies the plans, and makes new ones, until each workload is done.
+func (r *run) finish(ctx context.Context) error {
+	for {
+		r.queue.Admit(r.Ops.Clock.Now())
+		left := false
+		for _, n := range r.namespaces {
+			if n.fresh {
+				r.apply(ctx, n)
+			}
+			left = left || n.has(func(*ops.Step) bool { return true })
+		}
+		if !left {
+			return errors.Join(r.errs...)
+		}
+		if r.pause(ctx); ctx.Err() != nil {
+			return errors.Join(append(r.errs, fmt.Errorf("it was stopped with rolls unfinished, so run it again: %w", ctx.Err()))...)
+		}
+		for _, n := range r.namespaces {
+			if r.isBusy(n) {
+				r.replan(ctx, n)
+			}
+		}
+	}
+}
+
+func (r *run) apply(ctx context.Context, n *namespaceRun) {
+	r.errs, n.fresh = append(r.errs, r.Ops.Apply(ctx, n.plan, r.queue, everyKey)), false
+	// A stage that nothing is working towards would be waited for in vain.
+	advancing := slices.ContainsFunc(n.plan.Steps, func(step *ops.Step) bool {
+		return step.IsUnderWay() || !step.Skip && (step.Again || ops.IsConflict(step.Err) || isQueued(step))
+	})
+	for _, step := range n.plan.Steps {
+		if !step.Skip {
+			r.show(step, n.progress[step.Key], advancing)
+		}
+	}
+}
+
+func isQueued(step *ops.Step) bool { return step.Wait != nil && step.Wait.Reason == cluster.Queued }
+
+// has reports whether a workload that is not done matches.
+func (n *namespaceRun) has(match func(*ops.Step) bool) bool {
+	return slices.ContainsFunc(n.plan.Steps, func(step *ops.Step) bool { return !n.progress[step.Key].done && match(step) })
+}
+
+// isBusy is false for a namespace that is done, or only waits for a slot.
+func (r *run) isBusy(n *namespaceRun) bool {
+	return n.has(func(step *ops.Step) bool { return !isQueued(step) || step.Err != nil }) ||
+		slices.ContainsFunc(n.plan.Steps, func(step *ops.Step) bool { return r.queue.HasSlot(step.Key) })
+}
+
+// pause returns when another pass may find something new.
+func (r *run) pause(ctx context.Context) {
+	clock := r.Ops.Clock
+	if len(r.queue.Admit(clock.Now())) > 0 || slices.ContainsFunc(r.namespaces, func(n *namespaceRun) bool {
+		return n.has(func(step *ops.Step) bool { return step.Again && step.Err == nil })
+	}) {
+		return
+	}
+	until := cluster.Earliest(clock.Now().Add(namespacePoll), r.queue.Slots(clock.Now()).NextExpiry)
+	busy := slices.DeleteFunc(slices.Clone(r.namespaces), func(n *namespaceRun) bool { return !r.isBusy(n) })
+	for _, n := range busy {
+		until = cluster.Earliest(until, n.plan.Recheck())
+	}
+	for ctx.Err() == nil {
+		clock.Sleep(min(workloadPoll, max(until.Sub(clock.Now()), 10*time.Millisecond)))
+		if !clock.Now().Before(until) || slices.ContainsFunc(busy, func(n *namespaceRun) bool { return r.hasChanged(ctx, n.plan) }) {
+			return
+		}
+	}
+}
+
+// hasChanged looks at what rolls. The next pass reports a failure that lasts.
+func (r *run) hasChanged(ctx context.Context, plan *ops.Plan) bool {
+	inv, watched := plan.Inventory, false
+	for _, step := range plan.Steps {
+		if !step.IsUnderWay() && step.SlotSince.IsZero() {
+			continue
+		}
+		watched = watched || step.IsWatched()
+		for _, id := range append([]cluster.Identity{step.Identity}, step.Rollouts...) {
+			if now, _ := r.Ops.Reader.Workload(ctx, id.Key); now == nil || now.ResourceVersion != id.ResourceVersion {
+				return true
+			}
+		}
+	}
+	if !watched {
+		return false
+	}
+	// A pod that crashes before it was ever Ready changes nothing in its workload.
+	pods, _ := r.Ops.Reader.Pods(ctx, inv.Name)
+	return slices.ContainsFunc(pods, func(pod *cluster.Pod) bool {
+		return pod.Failing() && (inv.Pods[pod.UID] == nil || !inv.Pods[pod.UID].Failing())
+	})
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/marks"
+)
+
+// ParseVersion reads a version of an object: a suffix, or the name of its copy.
+func ParseVersion(text string, object marks.Name) (string, error) {
+	if suffix := strings.TrimPrefix(text, object.Name+"-"); text == "" || copies.IsSuffix(suffix) {
+		return suffix, nil
+	}
+	return "", fmt.Errorf("--to: %q is not a version of %s; `kubectl keyturn history %[2]s` lists them", text, object)
+}
+
+// Undo returns an object's live-pinned readers to a version, or with "" each to
+// the one that it had before the current value. They stay there until the object
+// changes, or until Retry.
+func (s Session) Undo(ctx context.Context, name marks.Name, version string) error {
+	return s.amend(ctx, name, func(readers []*ops.Step, inv *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
+		amended := map[*ops.Step]baseline.Baseline{}
+		var errs []error
+		for _, step := range readers {
+			if step.Object(name).Pin == "" {
+				s.say(step.Key, "cannot go back: it reads %s itself, so only writing the former value there does that", name)
+				continue
+			}
+			suffix := cmp.Or(version, step.VersionBefore(name))
+			if err := s.Ops.CheckVersion(ctx, step, name, suffix); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", s.name(step.Key), err))
+				continue
+			}
+			amended[step] = step.Undoing(name, suffix)
+		}
+		if len(amended)+len(errs) == 0 {
+			errs = append(errs, fmt.Errorf("no workload in namespace %s has %s live-pinned, so there is no version to return to; %s", s.Namespace, name, otherWayBack(inv, name)))
+		}
+		return amended, errors.Join(errs...)
+	})
+}
+
+func otherWayBack(inv *cluster.Inventory, name marks.Name) string {
+	if meta := inv.Objects[name]; meta != nil && meta.Current != "" {
+		return "its copies are rendered, so roll back where it is deployed from, with `helm rollback` or a revert in git"
+	}
+	return "write the former value into it"
+}
+
+// Retry ends a halt or an undo of an object, and rolls its readers to its current value.
+func (s Session) Retry(ctx context.Context, name marks.Name) error {
+	return s.amend(ctx, name, func(readers []*ops.Step, _ *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
+		if len(readers) == 0 {
+			return nil, fmt.Errorf("no workload in namespace %s follows %s or has it live-pinned, so nothing is halted or undone", s.Namespace, name)
+		}
+		amended := map[*ops.Step]baseline.Baseline{}
+		for _, step := range readers {
+			if b := step.Retrying(name); !b.Equal(step.Baseline) {
+				amended[step] = b
+			}
+		}
+		return amended, nil
+	})
+}
+
+// amender returns the baselines to store for some of an object's readers. With an error none is stored.
+type amender func(readers []*ops.Step, inv *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error)
+
+// amend changes the baselines of an object's readers, and then syncs those. So a
+// controller that runs does the same, and finishes the job if this is interrupted.
+func (s Session) amend(ctx context.Context, name marks.Name, amend amender) error {
+	reads := func(step *ops.Step) bool {
+		return slices.ContainsFunc(step.Inputs, func(input follow.Input) bool { return input.ID == name })
+	}
+	inventories, err := s.inventories(ctx)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(append(inventories[0].Errors(), inventories[0].NamespaceErr)...); err != nil {
+		return err
+	}
+	r := s.newRun(ctx, inventories, reads)
+	n := r.namespaces[0]
+	for attempt := 0; ; attempt++ {
+		err = s.rewrite(ctx, n.plan, reads, amend)
+		if err != nil && (!ops.IsConflict(err) || attempt == maxSetbacks) {
+			return err
+		}
+		if err != nil {
+			n.memory = ops.Memory{}
+		}
+		if r.replan(ctx, n); err == nil {
+			return r.finish(ctx)
+		}
+	}
+}
+
+func (s Session) rewrite(ctx context.Context, plan *ops.Plan, reads func(*ops.Step) bool, amend amender) error {
+	var readers []*ops.Step
+	for _, step := range plan.Steps {
+		if reads(step) && step.Err != nil {
+			return fmt.Errorf("%s: %w", s.name(step.Key), step.Err)
+		} else if reads(step) {
+			readers = append(readers, step)
+		}
+	}
+	amended, err := amend(readers, plan.Inventory)
+	for _, step := range readers {
+		if b, isAmended := amended[step]; isAmended && err == nil {
+			err = s.Ops.Rewrite(ctx, step, b)
+		}
+	}
+	return err
+}

@@ -1,0 +1,71 @@
+package fake
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/kube"
+	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
+)
+
+// bind points a new pod's Secret volumes at the copies that its pins name.
+func (c *Cluster) bind(pod *unstructured.Unstructured) {
+	if c.NoAdmission {
+		return
+	}
+	pins := copies.ParsePins(pod.GetAnnotations()[marks.Pins])
+	volumes, _, _ := unstructured.NestedFieldNoCopy(pod.Object, "spec", "volumes")
+	list, _ := volumes.([]any)
+	for _, volume := range list {
+		secret, _ := volume.(fields)["secret"].(fields)
+		name, _ := secret["secretName"].(string)
+		if pinned, isPinned := pins.Copy(marks.Name{Kind: refs.Secret, Name: name}); isPinned {
+			secret["secretName"] = pinned.Name
+		}
+	}
+}
+
+// Admits implements ops.Reader.
+func (c *Cluster) Admits(_ context.Context, workload cluster.Workload) (bool, error) {
+	_, err := c.read(workload.Key)
+	return !c.NoAdmission, err
+}
+
+// MountsAnySecret implements ops.Reader.
+func (c *Cluster) MountsAnySecret(_ context.Context, account cluster.Key) (bool, error) {
+	s, err := c.read(account)
+	return s == nil || s.GetAnnotations()["kubernetes.io/enforce-mountable-secrets"] != "true", err
+}
+
+// CreateCopy implements ops.Writer.
+func (c *Cluster) CreateCopy(_ context.Context, original *cluster.Object, name string) (*cluster.Object, error) {
+	key := cluster.KeyOf(original.Namespace, original.Sibling(name))
+	err := c.write("create", cluster.Identity{Key: key}, func(*stored) {
+		object := &unstructured.Unstructured{Object: c.asFields(kube.LiveCopy(original, name))}
+		if c.Mutate != nil {
+			c.Mutate(object)
+		}
+		c.put(object)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.objectOf(c.objects[key]), nil
+}
+
+// Pods implements ops.Reader.
+func (c *Cluster) Pods(_ context.Context, namespace string) (pods []*cluster.Pod, _ error) {
+	if err := c.request("list", cluster.Key{Namespace: namespace, Kind: refs.Pod.Kind}).Err; err != nil {
+		return nil, err
+	}
+	for _, s := range c.sorted(func(key cluster.Key, _ *stored) bool {
+		return key.Namespace == namespace && key.GroupKind() == refs.Pod
+	}) {
+		pods = append(pods, s.pod())
+	}
+	return pods, nil
+}

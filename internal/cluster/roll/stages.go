@@ -1,0 +1,207 @@
+package roll
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
+)
+
+// reader is one workload's part in the rotation of one object.
+type reader struct {
+	*Assessment
+	object ObjectState
+	input  follow.Input
+	// roll is the one that brought it the current value, if its last roll for the object did.
+	roll *baseline.Roll
+}
+
+// Stage has each roll that is Due wait for the readers that go before it. It takes
+// the assessments of one namespace, and the followers that could not be assessed.
+//
+// Twelve Deployments read one Secret, which changes. All are Due, and none has
+// proved the value, so the one that risks least stays Due and the others wait.
+// They still wait while it rolls and soaks. Then they are all Due.
+func Stage(assessments []*Assessment, unassessed []*follow.Follower) {
+	readers := map[marks.Name][]reader{}
+	var objects []marks.Name
+	for _, a := range assessments {
+		for i, o := range a.Objects {
+			if r := (reader{Assessment: a, object: o, input: a.Inputs[i], roll: a.rollTo(o)}); r.isStaged() {
+				if readers[o.ID] = append(readers[o.ID], r); r.needs() && !slices.Contains(objects, o.ID) {
+					objects = append(objects, o.ID)
+				}
+			}
+		}
+	}
+	slices.SortFunc(objects, marks.Name.Compare)
+	// A stated order first, for all objects, so that none that it holds is chosen to go first.
+	for _, name := range objects {
+		awaitUnassessed(name, readers[name], unassessed)
+		awaitLowerOrders(name, readers[name])
+	}
+	// By an order that is the same for every object, so no two wait for each other.
+	canGo := map[cluster.Key]bool{}
+	for _, a := range assessments {
+		canGo[a.Key] = a.State == Due || a.Wait != nil && a.Wait.Reason == cluster.Debouncing
+	}
+	for _, name := range objects {
+		awaitFirst(name, readers[name], canGo)
+	}
+}
+
+func (a *Assessment) rollTo(o ObjectState) *baseline.Roll {
+	for _, roll := range slices.Backward(a.Baseline.History) {
+		if change := roll.Change(o.ID); change != nil {
+			if change.Content != o.content || o.Cause.bringsValue() || o.Behind || roll.Purpose == baseline.Rollback {
+				return nil
+			}
+			// If another roll has followed, that one says how it stands.
+			if last := a.Baseline.Last(); roll.Outcome == baseline.Superseded {
+				return last
+			}
+			return &roll
+		}
+	}
+	return nil
+}
+
+func (r reader) needs() bool {
+	return r.object.callsForRoll() && r.object.Cause.bringsValue() && r.Next != nil
+}
+
+func (r reader) isStaged() bool {
+	pinned := r.object.Pin != "" || r.object.step == pinToCurrent || r.input.Pin != follow.NotChosen && r.object.NotPinned != nil && r.object.NotPinned.IsFault
+	return r.needs() && (r.Order != nil || pinned && r.Next.roll.Guarded) || r.roll != nil && (r.Order != nil || r.roll.Guarded)
+}
+
+func (r reader) order() int {
+	if r.Order == nil {
+		return 0
+	}
+	return *r.Order
+}
+
+// hold has the reader wait, if it is Due and may not pass.
+func (r reader) hold(format string, args ...any) {
+	if r.needs() && r.State == Due && !r.passesStages {
+		*r.Assessment = r.waiting(Wait{Reason: cluster.AwaitingStage, Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+// awaitUnassessed allows for a reader that may be proving the value, or have failed on it.
+func awaitUnassessed(name marks.Name, readers []reader, unassessed []*follow.Follower) {
+	for _, f := range unassessed {
+		if slices.ContainsFunc(f.Inputs, func(i follow.Input) bool { return i.ID == name && (i.Pin != follow.NotChosen || f.Order != nil) }) {
+			for _, r := range readers {
+				r.hold("%s reads %s too, and how it stands cannot be read", f.Key, name)
+			}
+		}
+	}
+}
+
+// isThrough reports whether readers of a higher order may go.
+func (r reader) isThrough() bool {
+	switch {
+	case r.needs():
+		return false
+	case r.roll.Outcome == baseline.Failed:
+		return r.OnFailure == follow.Continue
+	case r.roll.Outcome == baseline.NothingRestarted:
+		return !slices.ContainsFunc(r.Pods, func(pod *cluster.Pod) bool { return !pod.Ready() || !r.roll.Made(pod.Template.Marks) })
+	}
+	return r.roll.Outcome != baseline.UnderWay
+}
+
+func awaitLowerOrders(name marks.Name, readers []reader) {
+	var lowest *reader
+	for i, r := range readers {
+		if !r.isThrough() && (lowest == nil || r.order() < lowest.order()) {
+			lowest = &readers[i]
+		}
+	}
+	for _, r := range readers {
+		if lowest != nil && r.order() > lowest.order() {
+			r.hold("%s has a lower %s, and is not yet healthy on this value of %s", lowest.Key, marks.Order, name)
+		}
+	}
+}
+
+// proves reports whether the reader's pods have shown that the keys work.
+func (r reader) proves(keys []string) bool {
+	return r.roll != nil && r.roll.Outcome == baseline.Completed && len(r.Pods) > 0 &&
+		!slices.ContainsFunc(r.Pods, func(pod *cluster.Pod) bool { return pod.Failing() || pod.HasUnbound() }) &&
+		!slices.ContainsFunc(keys, func(key string) bool { return !r.input.Reads(key) })
+}
+
+func (r reader) canProve() bool {
+	return r.Status.Replicas > 0 && !r.IsManual() && r.Status.Health == kinds.Healthy
+}
+
+// awaitFirst lets one of those that state no order go alone, until the keys that
+// each needs are proved.
+func awaitFirst(name marks.Name, readers []reader, canGo map[cluster.Key]bool) {
+	var provers, unproved []reader
+	var moving *reader
+	for i, r := range readers {
+		switch {
+		case r.Order != nil || r.roll == nil:
+		case r.proves(nil):
+			provers = append(provers, r)
+		case r.roll.Outcome == baseline.UnderWay && (moving == nil || moving.roll.WasUnhealthy):
+			moving = &readers[i]
+		}
+	}
+	for _, r := range readers {
+		isProved := func(key string) bool {
+			return slices.ContainsFunc(provers, func(p reader) bool { return p.proves([]string{key}) })
+		}
+		if r.Order == nil && r.needs() && canGo[r.Key] && (len(provers) == 0 || slices.ContainsFunc(r.object.Keys, func(key string) bool { return !isProved(key) })) {
+			unproved = append(unproved, r)
+		}
+	}
+	if len(unproved) == 0 {
+		return
+	}
+	first := slices.MinFunc(unproved, byRisk)
+	// One that was unhealthy already may take until its timeout to prove nothing.
+	if moving != nil && (!moving.roll.WasUnhealthy || !first.canProve()) {
+		first = *moving
+	}
+	for _, r := range unproved {
+		if r.Key != first.Key {
+			r.hold("%s tries this value of %s first", first.Key, name)
+		}
+	}
+}
+
+// byRisk puts first the reader that can prove a value, and loses least if it is bad.
+func byRisk(a, b reader) int {
+	rank := func(later bool) int {
+		if later {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(rank(!a.canProve())-rank(!b.canProve()), a.risk()-b.risk(), rank(a.Status.Replicas < 2)-rank(b.Status.Replicas < 2), a.Compare(b.Key))
+}
+
+func (r reader) risk() int {
+	switch {
+	case r.Status.Strategy == kinds.Surge && !r.isRollout():
+		return 0
+	case r.Status.Strategy == kinds.Surge: // Its steps can take hours.
+		return 1
+	case r.GroupKind() == refs.Deployment:
+		return 2
+	case r.Kind != refs.StatefulSet.Kind:
+		return 3
+	}
+	return 4
+}

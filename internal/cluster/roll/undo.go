@@ -1,0 +1,146 @@
+package roll
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/marks"
+)
+
+// noticeUndo accepts pins that differ from those that keyturn last wrote, as
+// after `kubectl rollout undo`. They stay until an original changes.
+func (a *assessor) noticeUndo() {
+	b, pins := &a.Baseline, a.Template.Pins
+	for _, input := range a.Inputs {
+		suffix, name := pins[input.ID], input.ID.String()
+		if suffix == "" || suffix == b.Pins[input.ID] || a.facts.Stored == nil {
+			continue
+		}
+		if a.FailedOn(input.ID, suffix) {
+			a.strayed = a.strayed || a.unsound(b.Pins) == ""
+			continue
+		}
+		// If the original has left what was last pinned and keyturn has not seen that
+		// yet, the change may be younger than the undo, and must not be lost.
+		original, known := b.Objects[name]
+		if !known || b.Pending != nil {
+			original = a.facts.Observations[input.ID].Entry
+		}
+		if _, behind := b.Behind[name]; !behind {
+			b.Behind = with(b.Behind, name, baseline.Entry{Absent: original.Absent, All: original.All, Keys: original.Keys})
+		}
+		b.Undo = nil
+	}
+	if !a.strayed {
+		b.Pins = pins
+	}
+	// They were undone together, and may only work together.
+	if slices.ContainsFunc(a.Inputs, func(input follow.Input) bool {
+		then, behind := b.Behind[input.ID.String()]
+		seen := a.facts.Observations[input.ID]
+		return behind && !seen.Absent && (then.Absent || len(baseline.ChangedKeys(then, seen.Entry)) > 0)
+	}) {
+		b.Behind, b.Undo = nil, nil
+	}
+}
+
+// reviewUndo forgets each undo that has been carried out, or has nothing left to keep.
+func (a *assessor) reviewUndo() {
+	b := &a.Baseline
+	b.Undo, b.Behind = maps.Clone(b.Undo), maps.Clone(b.Behind)
+	maps.DeleteFunc(b.Undo, func(name marks.Name, suffix string) bool {
+		return a.Template.Pins[name] == suffix || a.Template.Pins[name] == "" || a.unsound(copies.Pins{name: suffix}) != ""
+	})
+	maps.DeleteFunc(b.Behind, func(name string, _ baseline.Entry) bool {
+		return !slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
+			return o.ID.String() == name && (o.Behind || !o.Exists && o.Pin != "" || b.Undo[o.ID] != "")
+		})
+	})
+}
+
+// FailedOn reports whether the workload's last try of a version failed, by that version's fault.
+func (a Assessment) FailedOn(name marks.Name, suffix string) bool {
+	for _, roll := range slices.Backward(a.Baseline.History) {
+		if roll.Pins[name] == suffix && roll.FormerPins[name] != suffix && roll.Outcome != baseline.Superseded {
+			return roll.Blamed && roll.Outcome != baseline.Completed && roll.Purpose != baseline.Rollback
+		}
+	}
+	return false
+}
+
+// unsound says why pods cannot be given some pins, or returns "".
+func (a *assessor) unsound(pins copies.Pins) string {
+	for _, input := range a.Inputs {
+		if name, pinned := pins.Copy(input.ID); pinned {
+			if why := a.facts.Observations[name].Unsound(a.facts.Now); why != "" {
+				return fmt.Sprintf("%s %s", name, why)
+			}
+		}
+	}
+	return ""
+}
+
+// VersionBefore returns the version of an object that the workload had before the
+// current value. That is the one that it has, if it is not on the current value.
+func (a Assessment) VersionBefore(name marks.Name) string {
+	o := a.Object(name)
+	if o.Behind || o.Cause == Changed {
+		return o.Pin
+	}
+	for _, roll := range slices.Backward(a.Baseline.History) {
+		if former := roll.FormerPins[name]; roll.Pins[name] == o.Pin && former != o.Pin && former != "" && !a.FailedOn(name, former) {
+			return former
+		}
+	}
+	return ""
+}
+
+// Undoing returns the baseline that has the workload take a version of an object, and keep it.
+func (a Assessment) Undoing(name marks.Name, suffix string) baseline.Baseline {
+	b, original := a.Baseline, a.Object(name).original
+	b.Behind = with(b.Behind, name.String(), baseline.Entry{Absent: original.Absent, All: original.All, Keys: original.Keys})
+	b.Undo = b.Undo.With(copies.Pins{name: suffix})
+	return b
+}
+
+// Retrying returns the baseline without what keeps the workload from an object's current value.
+func (a Assessment) Retrying(name marks.Name) baseline.Baseline {
+	b := a.Baseline
+	if _, behind := b.Behind[name.String()]; behind {
+		b.Behind, b.Undo = nil, nil
+	}
+	if b.Rejection.Covers(name) {
+		b.Rejection = nil
+	}
+	return b
+}
+
+// pinnedRoll returns a roll to marks that are known already.
+func (a *assessor) pinnedRoll(purpose baseline.Purpose, to cluster.Marks, objects map[string]baseline.Entry, cause string) *Next {
+	b := a.Baseline
+	b.Objects, b.Former, b.Undo, b.Streak = maps.Clone(b.Objects), nil, nil, 0
+	roll := a.newRoll(purpose)
+	roll.Marks, roll.SlotSince, roll.Guarded = to, time.Time{}, true
+	for _, o := range a.Objects {
+		name, suffix := o.ID.String(), to.Pins[o.ID]
+		entry, known := objects[name]
+		if suffix != "" && suffix != o.Pin {
+			held := a.observedCopy(to.Pins, o.ID)
+			entry, known = held.Entry, true
+			entry.Pin, entry.Content = suffix, held.content
+		}
+		if known {
+			b.Objects[name] = entry
+		}
+		if suffix != o.Pin {
+			roll.Changes = append(roll.Changes, baseline.Change{Object: name, Keys: abridged(baseline.ChangedKeys(a.Baseline.Objects[name], b.Objects[name]))})
+		}
+	}
+	return &Next{Purpose: purpose, Marks: to, Urgent: true, Cause: cause, after: b, roll: roll}
+}
