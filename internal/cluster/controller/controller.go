@@ -51,6 +51,7 @@ func Run(ctx context.Context, config *rest.Config, options Options, log *slog.Lo
 	ctrllog.SetLogger(logr.FromSlogHandler(log.Handler()))
 	klog.SetSlogLogger(log)
 
+	tightenHeap(options)
 	c := newController(options, o, log)
 	cache := client.NewCache(kube.CacheOptions{
 		Scopes: options.scopes(), Resync: options.Resync, InstallPoll: min(installPoll, options.Resync),

@@ -46,7 +46,9 @@ func (f *feed) run(ctx context.Context, tried func()) {
 	pause := firstPause
 	for ctx.Err() == nil {
 		listed := time.Now()
-		version, err := f.list(ctx)
+		var version string
+		var err error
+		aside(func() { version, err = f.list(ctx) })
 		tried()
 		if err == nil {
 			err = f.watchUntil(ctx, version, listed.Add(f.cache.options.Resync))
@@ -122,10 +124,12 @@ func (f *feed) watchOnce(ctx context.Context, version string, timeout time.Durat
 	defer cancel()
 	var s *stream
 	var err error
-	f.cache.paced(func() {
-		unanswered := time.AfterFunc(requestTimeout, cancel)
-		defer unanswered.Stop()
-		s, err = f.cache.client.watch(ctx, f.kind, f.scope, version, timeout)
+	aside(func() {
+		f.cache.paced(func() {
+			unanswered := time.AfterFunc(requestTimeout, cancel)
+			defer unanswered.Stop()
+			s, err = f.cache.client.watch(ctx, f.kind, f.scope, version, timeout)
+		})
 	})
 	// A role may let a Namespace be read and not watched. It would then be as old
 	// as the last list, and a pause on it would be missed.
@@ -136,20 +140,38 @@ func (f *feed) watchOnce(ctx context.Context, version string, timeout time.Durat
 		return "", err
 	}
 	defer s.body.Close()
-	for {
-		eventType, record, err := s.next()
-		switch {
-		case errors.Is(err, errMustList):
-			return "", err
-		case err != nil: // The stream ended or broke, and nothing after version has been taken in.
-			return version, nil //nolint:nilerr // the next watch tells whether the server is there
-		case eventType == watch.Deleted:
-			f.put(record.Identify().Key, nil)
-		case eventType != watch.Bookmark:
-			f.put(record.Identify().Key, record)
-		}
-		version = record.Identify().ResourceVersion
+	for err == nil {
+		s.await()
+		aside(func() { version, err = f.takeIn(s, version) })
 	}
+	if errors.Is(err, errMustList) {
+		return "", err
+	}
+	// The stream ended or broke, and nothing after version has been taken in. The
+	// next watch tells whether the server is there.
+	return version, nil
+}
+
+// takeIn stores one event, and returns the version that has been reached.
+func (f *feed) takeIn(s *stream, version string) (string, error) {
+	eventType, record, err := s.next()
+	switch {
+	case err != nil:
+		return version, err
+	case eventType == watch.Deleted:
+		f.put(record.Identify().Key, nil)
+	case eventType != watch.Bookmark:
+		f.put(record.Identify().Key, record)
+	}
+	return record.Identify().ResourceVersion, nil
+}
+
+// aside does work on a stack that is freed afterwards. A feed's own would stay
+// as large as a request or a decoder had made it, and there can be thousands.
+func aside(work func()) {
+	var done sync.WaitGroup
+	done.Go(work)
+	done.Wait()
 }
 
 // put stores a record, or with nil removes one.

@@ -20,7 +20,7 @@ import (
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// stream is one watch. It is read line by line in the caller's goroutine, and
+// stream is one watch. It is read line by line by the caller, and
 // keeps no buffer of an object's size: with a Role in each of 200 namespaces
 // there are over two thousand, and as informers they took 300 MB.
 type stream struct {
@@ -74,6 +74,11 @@ func (c *Client) watch(ctx context.Context, gk refs.GroupKind, namespace, versio
 	}
 	s.body, s.lines = body, bufio.NewReaderSize(body, lineBuffer)
 	return s, nil
+}
+
+// await returns when an event has begun to arrive, or the stream has ended.
+func (s *stream) await() {
+	_, _ = s.lines.Peek(1) // next meets the same error.
 }
 
 // next returns io.EOF when the server has ended the watch. A bookmark's record
