@@ -114,6 +114,18 @@ func TestWhatAWatchMissesIsFoundByListingAgain(t *testing.T) {
 	}
 }
 
+func TestAListThatOutlastsTheResyncIsStillFollowedByAWatch(t *testing.T) {
+	t.Parallel()
+	s, client := newServer(t)
+	const resync = 100 * time.Millisecond
+	s.on("GET "+secrets, func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(2 * resync)
+		answering(list(1, ""))(w, r)
+	})
+	watch(t, client, resync, "")
+	eventually(t, "it watches", func() bool { return s.count("WATCH "+secrets) > 0 })
+}
+
 func forbidding(verb string) http.HandlerFunc {
 	return refusing(http.StatusForbidden, "User cannot "+verb+" resource")
 }

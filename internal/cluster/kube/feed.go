@@ -51,7 +51,8 @@ func (f *feed) run(ctx context.Context, tried func()) {
 		aside(func() { version, err = f.list(ctx) })
 		tried()
 		if err == nil {
-			err = f.watchUntil(ctx, version, listed.Add(f.cache.options.Resync))
+			// Counted from its end, or a slow list would be followed by the next at once.
+			err = f.watchUntil(ctx, version, time.Now().Add(f.cache.options.Resync))
 		}
 		switch {
 		case ctx.Err() != nil:
