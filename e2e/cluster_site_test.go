@@ -331,7 +331,10 @@ type clusterStatus struct {
 
 func (s clusterSite) status(args ...string) (report clusterStatus) {
 	s.t.Helper()
-	s.must(json.Unmarshal([]byte(s.plugin(append([]string{"status", "-o", "json"}, args...)...)), &report))
+	// Only stdout is JSON. A warning can come of a CRD that another test is installing.
+	output := s.pluginCommand(append([]string{"status", "-o", "json"}, args...)...).Output(s.t)
+	s.expectNoValue(output)
+	s.must(json.Unmarshal([]byte(output), &report))
 	return report
 }
 
