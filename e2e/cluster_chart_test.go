@@ -121,6 +121,8 @@ func TestClusterChartForAllNamespaces(t *testing.T) {
 		used := map[string]bool{"get namespaces": true, "get deployments.apps": true, "get statefulsets.apps": true, "get daemonsets.apps": true}
 		// The tests of live pins use these.
 		used["get serviceaccounts"], used["delete pods"] = true, true
+		// This cluster has no cert-manager.
+		used["list certificates.cert-manager.io"] = true
 		for _, r := range c.Requests(func(r harness.Request) bool {
 			return r.Namespace != home.ns && r.Resource.Group != "authorization.k8s.io"
 		}) {
