@@ -18,6 +18,8 @@ type progress struct {
 	// what the last one on stderr was about.
 	told  bool
 	noted string
+	// before is what its template had when the run began.
+	before cluster.Marks
 }
 
 // show says what became of a step, and whether the run is done with its workload.
@@ -64,6 +66,8 @@ func (r *run) show(step *ops.Step, p *progress, advancing bool) {
 		say("baseline recorded")
 	case step.Status.AtStep:
 		say("is paused at a step of its rollout")
+	case !step.Template.Marks.Equal(p.before):
+		say("was rolled meanwhile, by the controller or another command")
 	default:
 		say("unchanged")
 	}

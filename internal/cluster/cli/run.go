@@ -60,7 +60,7 @@ func (r *run) plan(ctx context.Context, n *namespaceRun, inv *cluster.Inventory)
 	n.plan, n.fresh = r.Ops.Plan(ctx, inv, &n.memory), true
 	for _, step := range n.plan.Steps {
 		if n.progress[step.Key] == nil {
-			n.progress[step.Key] = &progress{done: !r.covers(step)}
+			n.progress[step.Key] = &progress{done: !r.covers(step), before: step.Template.Marks}
 		}
 		step.Skip = n.progress[step.Key].done
 	}

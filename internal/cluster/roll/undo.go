@@ -86,6 +86,17 @@ func (a *assessor) unsound(pins copies.Pins) string {
 	return ""
 }
 
+// CurrentVersion returns the version that the workload was last rolled to for an
+// object's current value, or "". After an undo that is not the one that it has.
+func (a Assessment) CurrentVersion(o ObjectState) string {
+	for _, roll := range slices.Backward(a.Baseline.History) {
+		if change := roll.Change(o.ID); change != nil && o.Exists && change.Content == o.content {
+			return roll.Pins[o.ID]
+		}
+	}
+	return ""
+}
+
 // VersionBefore returns the version of an object that the workload had before the
 // current value. That is the one that it has, if it is not on the current value.
 func (a Assessment) VersionBefore(name marks.Name) string {

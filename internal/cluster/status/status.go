@@ -14,6 +14,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
@@ -149,6 +150,9 @@ func liveVersions(followers []roll.Assessment) (current, rejected map[marks.Name
 		for _, o := range a.Objects {
 			if pinned, isPinned := a.Template.Pins.Copy(o.ID); isPinned && o.Exists && o.Cause != roll.Changed && !o.Behind && !a.FailedOn(o.ID, o.Pin) {
 				current[pinned] = true
+			}
+			if suffix := a.CurrentVersion(o); suffix != "" && !a.FailedOn(o.ID, suffix) && o.Behind {
+				current[marks.Name{Kind: o.ID.Kind, Name: copies.Name(o.ID.Name, suffix)}] = true
 			}
 			for _, r := range a.Baseline.History {
 				if pinned, isPinned := r.Pins.Copy(o.ID); isPinned && r.Blamed && a.FailedOn(o.ID, r.Pins[o.ID]) {
