@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// DataKey is the one key of a baseline's Secret.
+	// DataKey is the key of a baseline's Secret that holds it.
 	DataKey = "baseline"
 	// SaltSize is the length of a salt in bytes.
 	SaltSize = 32

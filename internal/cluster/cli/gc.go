@@ -12,7 +12,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/ops"
 )
 
-// GC deletes the copies that nothing blockers, and says what keeps the others.
+// GC deletes the copies that nothing uses, and says what keeps the others.
 func (s Session) GC(ctx context.Context) error {
 	inventories, err := s.inventories(ctx)
 	if err != nil {

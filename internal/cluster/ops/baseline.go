@@ -15,6 +15,10 @@ import (
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
+// uidKey holds the UID of a baseline's own Secret, which nobody knows before that
+// is created. So it shows that the writer could do more than create Secrets.
+const uidKey = "uid"
+
 // storedBaseline is a workload's baseline and the Secret that holds it. Either can be nil.
 type storedBaseline struct {
 	loaded   bool
@@ -72,6 +76,11 @@ func (o *Ops) loadBaseline(ctx context.Context, inv *cluster.Inventory, f *follo
 		if secret.Owner == "" { // Its generations were another workload's.
 			stored.baseline.Generation, stored.baseline.Intent = 0, nil
 		}
+		// Whoever planted it would choose the copies that pods are "rolled back" to.
+		// keyturn's own first write has no pins but those of the template.
+		if string(secret.Data[uidKey]) != string(secret.UID) {
+			stored.baseline.Generation, stored.baseline.LivePins = 0, baseline.LivePins{Pins: f.Template.Pins}
+		}
 		stored.salt = stored.baseline.Salt
 	} else {
 		stored.salt = make([]byte, baseline.SaltSize)
@@ -86,11 +95,15 @@ func (o *Ops) saveBaseline(ctx context.Context, workload cluster.Identity, b bas
 	if stored.baseline != nil && stored.secret.Owner == workload.UID && b.Equal(*stored.baseline) {
 		return nil
 	}
+	data := map[string][]byte{baseline.DataKey: b.Encode()}
+	if stored.secret != nil {
+		data[uidKey] = []byte(stored.secret.UID)
+	}
 	saved, err := o.Writer.Save(ctx, cluster.OwnSecret{
 		Namespace: workload.Namespace, Name: baseline.Name(workload.Key).Name,
 		Type: marks.Baseline, Label: marks.Baseline, Owner: &workload,
 		Annotations: map[string]string{marks.Keeps: b.Keeps().String()},
-		Data:        map[string][]byte{baseline.DataKey: b.Encode()},
+		Data:        data,
 	}, stored.secret)
 	if err != nil {
 		return err
