@@ -68,6 +68,8 @@ type Pending struct {
 	QueuedBehind int `json:"queuedBehind,omitempty"`
 	// Ignored is a digest of a roll whose patch the API server did not store.
 	Ignored string `json:"ignored,omitempty"`
+	// Originals has a digest of what the workload would read of each that it has a pin for, as last seen.
+	Originals map[string]string `json:"originals,omitempty"`
 }
 
 // New starts a baseline.

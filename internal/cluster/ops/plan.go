@@ -132,7 +132,7 @@ func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step
 		step  *Step
 		input follow.Input
 	}
-	readers := map[marks.Name][]reader{}
+	readers, served := map[marks.Name][]reader{}, map[marks.Name][]reader{}
 	for _, step := range steps {
 		if step.memory.unreadable {
 			continue
@@ -142,6 +142,7 @@ func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step
 		for _, need := range roll.Needs(inv, step.Follower, step.memory.stored.baseline) {
 			if seen, found := known[need.Object]; found && isCurrent(inv, need.Object, seen.ResourceVersion) && reflect.DeepEqual(seen.input, need.Input) {
 				step.memory.observations[need.Object] = seen
+				served[need.Object] = append(served[need.Object], reader{step, need.Input})
 			} else {
 				readers[need.Object] = append(readers[need.Object], reader{step, need.Input})
 			}
@@ -152,6 +153,10 @@ func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step
 		object, err := o.Reader.Object(ctx, cluster.KeyOf(inv.Name, name))
 		mu.Lock()
 		defer mu.Unlock()
+		if err == nil {
+			// The inventory may lag. One reader's health on an older value must not pass for proof of this one.
+			readers[name] = append(readers[name], served[name]...)
+		}
 		for _, r := range readers[name] {
 			if r.step.failRead(err); err == nil {
 				r.step.memory.observations[name] = observed{roll.Observe(r.step.memory.stored.salt, r.input, object), r.input}

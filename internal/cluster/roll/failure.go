@@ -50,11 +50,20 @@ func (a *assessor) reject(roll baseline.Roll) {
 
 // digestOfOthers covers what the workload follows besides the rejected objects.
 func (a *assessor) digestOfOthers(rejection *baseline.Rejection) string {
-	h := digest.New(a.Baseline.Salt, "keyturn/rejection/v1")
+	var others []marks.Name
 	for _, input := range a.Inputs {
 		if !rejection.Covers(input.ID) {
-			h.AddMap(a.facts.Observations[input.ID].Keys)
+			others = append(others, input.ID)
 		}
+	}
+	return a.digestOf(others...)
+}
+
+// digestOf covers what the workload would read of some objects now.
+func (a *assessor) digestOf(names ...marks.Name) string {
+	h := digest.New(a.Baseline.Salt, "keyturn/rejection/v1")
+	for _, name := range names {
+		h.AddMap(a.facts.Observations[name].Keys)
 	}
 	const digits = 16
 	return h.Hex()[:digits]
@@ -81,11 +90,14 @@ func (a *assessor) reviewRejection() {
 // RetryAt returns when the workload's rejected values are tried again, or zero for never.
 func (a Assessment) RetryAt() time.Time {
 	r := a.Baseline.Rejection
-	if r == nil || r.Outage || r.Retries >= len(retryAfter) {
+	if r == nil || r.Outage || r.Retries >= len(retryAfter) || !a.startsPods() {
 		return time.Time{}
 	}
 	return r.At.Add(retryAfter[r.Retries])
 }
+
+// startsPods is false if a roll would show nothing of a value, and leave it for the next pod to meet.
+func (a Assessment) startsPods() bool { return a.Status.Replicas > 0 && !a.IsManual() }
 
 // rollBack returns the roll that takes the workload off pins that it failed on, or nil.
 func (a *assessor) rollBack() *Next {
@@ -157,13 +169,13 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 func (a *assessor) halted() *Wait {
 	own, retryAt := a.Baseline.Rejection, a.RetryAt()
 	// Another of its Secrets may have been the half that was missing.
-	retries := own != nil && (!retryAt.IsZero() && !a.facts.Now.Before(retryAt) || own.Others != a.digestOfOthers(own))
+	retries := own != nil && a.startsPods() && (!retryAt.IsZero() && !a.facts.Now.Before(retryAt) || own.Others != a.digestOfOthers(own))
 	for _, o := range a.Objects {
 		halt, halted := a.facts.Halts[o.ID]
 		switch {
 		case !o.callsForRoll() || o.step == leavePin && o.Pin != "":
 		case own.Covers(o.ID) && retries:
-			a.passesStages = true
+			a.retries = true
 		case own.Covers(o.ID):
 			return a.unlessExpiring(Wait{Reason: cluster.Halted, Until: retryAt, Message: fmt.Sprintf("it failed on this value of %s", o.ID)})
 		case halted:

@@ -130,8 +130,9 @@ func (a *assessor) newRoll(purpose baseline.Purpose) baseline.Roll {
 		WasUnhealthy: a.Status.Health != kinds.Healthy,
 		WasFailing:   slices.ContainsFunc(a.Pods, (*cluster.Pod).Failing) || len(a.Pods) > 0 && !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready),
 	}
-	// What keyturn's own unfinished roll does to it says nothing of how it was.
-	if last := a.Baseline.Last(); last != nil && last.Outcome == baseline.UnderWay && last.Purpose != baseline.Rollback {
+	// What keyturn's own unfinished roll does to it says nothing of how it was, and nor does a bad value.
+	if last := a.Baseline.Last(); last != nil && (last.Outcome == baseline.UnderWay ||
+		last.Outcome == baseline.Failed && last.Blamed && last.Purpose != baseline.Rollback && last.Purpose != baseline.Forward) {
 		roll.WasUnhealthy, roll.WasFailing = last.WasUnhealthy, last.WasFailing
 	}
 	return roll

@@ -63,7 +63,7 @@ func (a *Assessment) rollTo(o ObjectState) *baseline.Roll {
 				return nil
 			}
 			// If another roll has followed, that one says how it stands.
-			if last := a.Baseline.Last(); roll.Outcome == baseline.Superseded {
+			if last := a.Baseline.Last(); roll.Outcome != baseline.Completed {
 				return last
 			}
 			return &roll
@@ -90,7 +90,7 @@ func (r reader) order() int {
 
 // hold has the reader wait, if it is Due and may not pass.
 func (r reader) hold(format string, args ...any) {
-	if r.needs() && r.State == Due && !r.passesStages {
+	if r.needs() && r.State == Due && !r.passesStages && (!r.retries || !r.Baseline.Rejection.Covers(r.object.ID)) {
 		*r.Assessment = r.waiting(Wait{Reason: cluster.AwaitingStage, Message: fmt.Sprintf(format, args...)})
 	}
 }
@@ -141,7 +141,7 @@ func (r reader) proves(keys []string) bool {
 }
 
 func (r reader) canProve() bool {
-	return r.Status.Replicas > 0 && !r.IsManual() && r.Status.Health == kinds.Healthy
+	return r.startsPods() && r.Status.Health == kinds.Healthy
 }
 
 // awaitFirst lets one of those that state no order go alone, until the keys that
@@ -151,6 +151,10 @@ func awaitFirst(name marks.Name, readers []reader, canGo map[cluster.Key]bool) {
 	var moving *reader
 	for i, r := range readers {
 		switch {
+		case r.Order == nil && r.State == Urgent && r.needs() && !r.Next.roll.WasUnhealthy:
+			// It goes now in any case, and will show whether the value works.
+			r.roll = &r.Next.roll
+			moving = &r
 		case r.Order != nil || r.roll == nil:
 		case r.proves(nil):
 			provers = append(provers, r)

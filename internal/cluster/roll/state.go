@@ -99,6 +99,8 @@ type Assessment struct {
 
 	// passesStages means that its roll waits for no other reader.
 	passesStages bool
+	// retries means that it tries its rejected values again, for which it needs no turn.
+	retries bool
 	// wayBack says why a failed roll cannot be rolled back, if that is so.
 	wayBack string
 }
@@ -182,6 +184,12 @@ func (a *assessor) notePending() {
 		pending = *stored
 		if a.State != Due {
 			pending.QueuedBehind = 0
+		}
+	}
+	pending.Originals = nil
+	for _, o := range a.Objects {
+		if o.Pin != "" {
+			pending.Originals = with(pending.Originals, o.ID.String(), a.digestOf(o.ID))
 		}
 	}
 	a.Baseline.Pending, a.IsOverdue = &pending, pending.QueuedBehind > 0 && a.facts.Now.Sub(pending.Since) > time.Hour

@@ -29,7 +29,9 @@ func (a *assessor) noticeUndo() {
 		// If the original has left what was last pinned and keyturn has not seen that
 		// yet, the change may be younger than the undo, and must not be lost.
 		original, known := b.Objects[name]
-		if !known || b.Pending != nil {
+		if b.Pending != nil && b.Pending.Originals[name] != "" && b.Pending.Originals[name] != a.digestOf(input.ID) {
+			original = baseline.Entry{Absent: true} // Whatever it holds now is a change.
+		} else if !known || b.Pending != nil {
 			original = a.facts.Observations[input.ID].Entry
 		}
 		if _, behind := b.Behind[name]; !behind {
