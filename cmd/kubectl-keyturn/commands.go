@@ -69,6 +69,7 @@ It stays until a rotation in stages is through, and rolls back a live-pinned wor
 	}
 	cmd.Flags().BoolVar(&p.roll.Force, "force", false, "roll despite a stage, a window, a halt, a suspected loop or a certificate that looks invalid")
 	p.addIgnorePause(cmd)
+	flags.Notify(cmd.Flags(), &p.notifyURLFile)
 	flags.Roll(cmd.Flags(), &p.roll)
 	p.addAllNamespaces(cmd)
 	p.addDryRun(cmd)

@@ -20,6 +20,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/kube"
+	"keyturn.dev/keyturn/internal/cluster/notify"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/roll"
 )
@@ -42,7 +43,11 @@ Exit status: 0 done, 1 failed, 2 bad usage.`,
 	p.config.AddFlags(root.PersistentFlags())
 	flags.Kinds(root.PersistentFlags(), &p.kinds)
 	root.AddCommand(p.statusCommand(), p.syncCommand(), p.historyCommand(), p.undoCommand(), p.retryCommand(), p.gcCommand(), p.holdCommand(), p.releaseCommand())
-	return flags.Main(root)
+	status := flags.Main(root)
+	if p.notifier != nil {
+		p.notifier.Close(notify.FlushTimeout)
+	}
+	return status
 }
 
 // plugin holds the flags that several commands have.
@@ -53,9 +58,11 @@ type plugin struct {
 	roll          roll.Policy
 	gc            gc.Policy
 	kinds         []kinds.Kind
+	notifyURLFile string
 
-	// client is set by session.
-	client *kube.Client
+	// client and notifier are set by session.
+	client   *kube.Client
+	notifier *notify.Notifier
 }
 
 func (p *plugin) addAllNamespaces(cmd *cobra.Command) {
@@ -70,6 +77,11 @@ func (p *plugin) session(cmd *cobra.Command, args []string) (cli.Session, error)
 	session := cli.Session{DryRun: p.dryRun, Kinds: kinds.New(p.kinds...), Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr()}
 	if p.allNamespaces && len(args) > 0 {
 		return session, flags.Usage(errors.New("a name needs one namespace; use -n instead of -A"))
+	}
+	if p.notifyURLFile != "" {
+		if err := notify.Check(p.notifyURLFile); err != nil {
+			return session, flags.Usage(err)
+		}
 	}
 	config, err := p.config.ToRESTConfig()
 	if err != nil {
@@ -87,6 +99,11 @@ func (p *plugin) session(cmd *cobra.Command, args []string) (cli.Session, error)
 	}
 	if p.dryRun {
 		session.Ops.Writer, session.Ops.Events = ops.DryRun{}, ops.DryRun{}
+	} else if p.notifyURLFile != "" {
+		if p.notifier == nil {
+			p.notifier = notify.Start(session.Ops.Events, p.notifyURLFile, func(err error) { cmd.PrintErrln("warning:", err) })
+		}
+		session.Ops.Events = p.notifier
 	}
 	return session, err
 }

@@ -83,6 +83,7 @@ func (p *plugin) objectCommand(cmd *cobra.Command, prepare func(marks.Name) (fun
 	addOutput(cmd, &format)
 	flags.Roll(cmd.Flags(), &p.roll)
 	p.addIgnorePause(cmd)
+	flags.Notify(cmd.Flags(), &p.notifyURLFile)
 	p.addDryRun(cmd)
 	return cmd
 }

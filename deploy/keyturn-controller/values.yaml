@@ -55,6 +55,12 @@ tlsLock:
   # This adds ValidatingAdmissionPolicies, which need Kubernetes 1.30.
   enabled: false
 
+notify:
+  # Post rolls, halts and rollbacks to a Slack-compatible webhook. Its URL is under this key
+  # of an existing Secret in the controller's namespace.
+  existingSecret: ""
+  key: url
+
 resync: 30m
 warnAfter: 5m
 

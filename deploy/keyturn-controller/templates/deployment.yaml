@@ -1,4 +1,5 @@
 {{- $webhook := eq (include "keyturn.admission.mode" .) "webhook" -}}
+{{- $notify := .Values.notify | default dict -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -52,6 +53,9 @@ spec:
             {{- if .Values.shareCAs }}
             - --share-cas
             {{- end }}
+            {{- if $notify.existingSecret }}
+            - --notify-url-file=/etc/keyturn/notify/url
+            {{- end }}
             - --resync={{ .Values.resync }}
             - --warn-after={{ .Values.warnAfter }}
             - --log-level={{ .Values.log.level }}
@@ -80,3 +84,14 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+          {{- if $notify.existingSecret }}
+          volumeMounts:
+            - {name: notify, mountPath: /etc/keyturn/notify, readOnly: true}
+      volumes:
+        - name: notify
+          secret:
+            secretName: {{ $notify.existingSecret | quote }}
+            items: [{key: {{ $notify.key | default "url" | quote }}, path: url}]
+            {{- /* Without the Secret the controller still starts, and logs that it cannot notify. */}}
+            optional: true
+          {{- end }}

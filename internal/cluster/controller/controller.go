@@ -25,6 +25,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/kube"
+	"keyturn.dev/keyturn/internal/cluster/notify"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/shared/version"
 )
@@ -47,6 +48,18 @@ func Run(ctx context.Context, config *rest.Config, options Options, log *slog.Lo
 		log, o.Writer, o.Events, counters = log.With("dryRun", true), ops.DryRun{}, ops.DryRun{}, prometheus.NewRegistry()
 	} else if o.Events, err = newBroadcaster(ctx, config); err != nil {
 		return err
+	}
+	if options.NotifyURLFile != "" {
+		// The file may yet be mended, and rolls matter more than news of them.
+		warn := func(err error) { log.Error("cannot notify", "error", err) }
+		if err := notify.Check(options.NotifyURLFile); err != nil {
+			warn(err)
+		}
+		if !options.DryRun {
+			notifier := notify.Start(o.Events, options.NotifyURLFile, warn)
+			defer notifier.Close(notify.FlushTimeout)
+			o.Events = notifier
+		}
 	}
 	ctrllog.SetLogger(logr.FromSlogHandler(log.Handler()))
 	klog.SetSlogLogger(log)

@@ -34,6 +34,9 @@ type Options struct {
 	// ShareCAs fills the objects that have keyturn.dev/ca-from.
 	ShareCAs bool
 
+	// NotifyURLFile is empty for no notifications.
+	NotifyURLFile string
+
 	Webhook webhook.Options
 
 	MetricsAddress, HealthAddress string

@@ -29,6 +29,11 @@ func Roll(set *pflag.FlagSet, policy *roll.Policy) {
 	set.DurationVar(&policy.LoopWindow, "loop-window", policy.LoopWindow, "how soon after a roll a change counts towards --loop-limit")
 }
 
+// Notify adds the flag that names the file with a webhook's URL.
+func Notify(set *pflag.FlagSet, urlFile *string) {
+	set.StringVar(urlFile, "notify-url-file", "", "a file with the URL of a Slack-compatible webhook, to which rolls, halts and rollbacks are posted")
+}
+
 // Kinds adds the flag that declares custom kinds.
 func Kinds(set *pflag.FlagSet, declared *[]kinds.Kind) {
 	set.Var(kindsValue{declared}, "kinds", "custom kinds to roll, each as Kind.group, or as Kind.group=path if its pod template is not at spec.template")
