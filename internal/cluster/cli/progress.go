@@ -2,11 +2,14 @@ package cli
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/status"
 	"keyturn.dev/keyturn/internal/shared/printable"
 )
 
@@ -20,6 +23,41 @@ type progress struct {
 	noted string
 	// before is what its template had when the run began.
 	before cluster.Marks
+	// ends counts those in its history that are no news. It is nil until that has been read.
+	ends map[rollEnd]int
+}
+
+type rollEnd struct {
+	started int64
+	purpose baseline.Purpose
+	outcome baseline.Outcome
+}
+
+// newlyEnded returns the rolls that have ended since the last call. It goes by the
+// history, since a controller that runs may be the one to make a roll, or to see it end.
+func (p *progress) newlyEnded(step *ops.Step) (ended []baseline.Roll) {
+	if step.State == "" {
+		return nil
+	}
+	ends := map[rollEnd]int{}
+	for _, r := range step.Baseline.History {
+		if r.Outcome == baseline.RolledBack {
+			r.Outcome = baseline.Failed
+		}
+		end := rollEnd{r.Started.Unix(), r.Purpose, r.Outcome}
+		if ends[end]++; p.ends != nil && r.Outcome != baseline.UnderWay && ends[end] > p.ends[end] {
+			ended = append(ended, r)
+		}
+	}
+	if p.ends == nil {
+		p.ends = map[rollEnd]int{}
+		// Of what ended before the run, only a failure that it is the first to see is news.
+		if step.Rejected && step.Ended != nil {
+			ended = append(ended, *step.Ended)
+		}
+	}
+	maps.Copy(p.ends, ends)
+	return ended
 }
 
 // show says what became of a step, and whether the run is done with its workload.
@@ -66,23 +104,28 @@ func (r *run) show(step *ops.Step, p *progress, advancing bool) {
 		say("baseline recorded")
 	case step.Status.AtStep:
 		say("is paused at a step of its rollout")
-	case !step.Template.Marks.Equal(p.before):
-		say("was rolled meanwhile, by the controller or another command")
+	case slices.ContainsFunc(step.Objects, func(o roll.ObjectState) bool { return o.Behind }):
+		say("is behind: %s", status.FollowerOf(step.Assessment).Message)
 	default:
 		say("unchanged")
 	}
 }
 
 func (r *run) showWrites(step *ops.Step, p *progress, say func(string, ...any)) {
-	// A plain follower's roll is not waited for, so its end is no news of this run.
-	switch ended := step.Recorded; {
-	case ended == nil || !p.told && p.noted == "" && !step.Rejected:
-	case ended.Outcome == baseline.Completed:
-		say("is healthy")
-	case ended.Outcome == baseline.Failed:
-		say("failed: %s", ended.Detail)
-		if !r.DryRun {
-			r.errs = append(r.errs, fmt.Errorf("the roll of %s failed", r.name(step.Key)))
+	if !p.told && step.Rolled == "" && !step.Template.Marks.Equal(p.before) {
+		say("was rolled meanwhile, by the controller or another command")
+	}
+	for _, ended := range p.newlyEnded(step) {
+		switch {
+		case ended.Outcome == baseline.Completed && ended.Purpose == baseline.Rollback:
+			say("is healthy again, on its former value")
+		case ended.Outcome == baseline.Completed:
+			say("is healthy")
+		case ended.Outcome == baseline.Failed:
+			say("failed: %s", ended.Detail)
+			if !r.DryRun {
+				r.errs = append(r.errs, fmt.Errorf("the roll of %s failed", r.name(step.Key)))
+			}
 		}
 	}
 	for _, pod := range step.Deleted {

@@ -160,7 +160,15 @@ func waitRows(report status.Report) [][]string {
 func problemRows(report status.Report) [][]string {
 	rows := [][]string{{"NAMESPACE", "OBJECT", "PROBLEM", "DETAIL"}}
 	for _, p := range report.Problems {
-		rows = append(rows, []string{p.Object.Namespace, p.Object.String(), string(p.Reason), p.Message})
+		// A halt has several sentences, and the command to type must not be lost among them.
+		sentences := []string{p.Message}
+		if p.Reason == cluster.Halted {
+			sentences = strings.Split(p.Message, ". ")
+		}
+		rows = append(rows, []string{p.Object.Namespace, p.Object.String(), string(p.Reason), sentences[0]})
+		for _, sentence := range sentences[1:] {
+			rows = append(rows, []string{"", "", "", sentence})
+		}
 	}
 	return rows
 }

@@ -28,11 +28,13 @@ func ParseVersion(text string, object marks.Name) (string, error) {
 // the one that it had before the current value. They stay there until the object
 // changes, or until Retry.
 func (s Session) Undo(ctx context.Context, name marks.Name, version string) error {
-	return s.amend(ctx, name, func(readers []*ops.Step, inv *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
+	// A sync of the other readers would roll them onto the value that is being left.
+	isPinned := func(step *ops.Step) bool { return step.Object(name).Pin != "" }
+	err := s.amend(ctx, name, isPinned, func(readers []*ops.Step, inv *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
 		amended := map[*ops.Step]baseline.Baseline{}
 		var errs []error
 		for _, step := range readers {
-			if step.Object(name).Pin == "" {
+			if !isPinned(step) {
 				s.say(step.Key, "cannot go back: it reads %s itself, so only writing the former value there does that", name)
 				continue
 			}
@@ -48,6 +50,10 @@ func (s Session) Undo(ctx context.Context, name marks.Name, version string) erro
 		}
 		return amended, errors.Join(errs...)
 	})
+	if err == nil && !s.DryRun {
+		fmt.Fprintf(s.Err, "%s itself is not changed. Its live-pinned readers stay as they are until it is, or until `kubectl keyturn retry -n %s %[1]s`.\n", name, s.Namespace)
+	}
+	return err
 }
 
 func otherWayBack(inv *cluster.Inventory, name marks.Name) string {
@@ -59,7 +65,7 @@ func otherWayBack(inv *cluster.Inventory, name marks.Name) string {
 
 // Retry ends a halt or an undo of an object, and rolls its readers to its current value.
 func (s Session) Retry(ctx context.Context, name marks.Name) error {
-	return s.amend(ctx, name, func(readers []*ops.Step, _ *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
+	return s.amend(ctx, name, func(*ops.Step) bool { return true }, func(readers []*ops.Step, _ *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
 		if len(readers) == 0 {
 			return nil, fmt.Errorf("no workload in namespace %s follows %s or has it live-pinned, so nothing is halted or undone", s.Namespace, name)
 		}
@@ -76,9 +82,9 @@ func (s Session) Retry(ctx context.Context, name marks.Name) error {
 // amender returns the baselines to store for some of an object's readers. With an error none is stored.
 type amender func(readers []*ops.Step, inv *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error)
 
-// amend changes the baselines of an object's readers, and then syncs those. So a
-// controller that runs does the same, and finishes the job if this is interrupted.
-func (s Session) amend(ctx context.Context, name marks.Name, amend amender) error {
+// amend changes the baselines of an object's readers, and then syncs those that
+// syncs picks. So a controller that runs does the same, and finishes the job if this is interrupted.
+func (s Session) amend(ctx context.Context, name marks.Name, syncs func(*ops.Step) bool, amend amender) error {
 	reads := func(step *ops.Step) bool {
 		return slices.ContainsFunc(step.Inputs, func(input follow.Input) bool { return input.ID == name })
 	}
@@ -89,7 +95,7 @@ func (s Session) amend(ctx context.Context, name marks.Name, amend amender) erro
 	if err := errors.Join(append(inventories[0].Errors(), inventories[0].NamespaceErr)...); err != nil {
 		return err
 	}
-	r := s.newRun(ctx, inventories, reads)
+	r := s.newRun(ctx, inventories, func(step *ops.Step) bool { return reads(step) && syncs(step) })
 	n := r.namespaces[0]
 	for attempt := 0; ; attempt++ {
 		err = s.rewrite(ctx, n.plan, reads, amend)
@@ -98,6 +104,10 @@ func (s Session) amend(ctx context.Context, name marks.Name, amend amender) erro
 		}
 		if err != nil {
 			n.memory = ops.Memory{}
+		}
+		// A controller may act on the baselines before the next plan is made.
+		for _, step := range n.plan.Steps {
+			n.progress[step.Key].newlyEnded(step)
 		}
 		if r.replan(ctx, n); err == nil {
 			return r.finish(ctx)

@@ -127,7 +127,9 @@ func (r *rolls) announce(ctx context.Context, state *rollState, plan *ops.Plan) 
 		}
 		if w := step.Wait; w != nil {
 			waits[step.UID] = w.Reason
-			if w.Reason != state.waits[step.UID] && w.Reason != cluster.Debouncing && w.Reason != cluster.BadAnnotation && w.Reason != cluster.NotBound && !w.IsFault() {
+			// The workload that failed has the warning, which says more.
+			told := w.Reason == state.waits[step.UID] || w.Reason == cluster.Halted && step.Baseline.Rejection != nil
+			if !told && w.Reason != cluster.Debouncing && w.Reason != cluster.BadAnnotation && w.Reason != cluster.NotBound && !w.IsFault() {
 				r.events.Record(ctx, cluster.Event{Object: step.Identity, Reason: w.Reason, Message: step.Next.Cause + ", but " + w.Message})
 			}
 		}

@@ -188,7 +188,7 @@ func FollowerOf(a roll.Assessment) Follower {
 		}
 		if f.Follows = append(f.Follows, followed); o.Behind && f.Pending == "" {
 			f.Pending, f.Message = cluster.Behind, fmt.Sprintf(
-				"the pin of %s was undone, and stays until that changes, or until `kubectl keyturn retry -n %s %[1]s`", o.ID, a.Namespace)
+				"the pin of %s was undone, and stays until %[1]s changes, or until `kubectl keyturn retry -n %[2]s %[1]s`", o.ID, a.Namespace)
 		}
 	}
 	return f
