@@ -112,7 +112,7 @@ func (r *run) show(step *ops.Step, p *progress, advancing bool) {
 }
 
 func (r *run) showWrites(step *ops.Step, p *progress, say func(string, ...any)) {
-	if !p.told && step.Rolled == "" && !step.Template.Marks.Equal(p.before) {
+	if !p.told && step.Rolled == "" && !step.Template.Equal(p.before) {
 		say("was rolled meanwhile, by the controller or another command")
 	}
 	for _, ended := range p.newlyEnded(step) {
