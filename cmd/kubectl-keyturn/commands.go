@@ -7,9 +7,10 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/flags"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
-// problemsStatus is the exit status of `status --exit-code`.
+// problemsStatus is the exit status for a problem, or for an earlier value that is not gone.
 const problemsStatus = 3
 
 func (p *plugin) statusCommand() *cobra.Command {
@@ -77,21 +78,33 @@ It stays until a rotation in stages is through, and rolls back a live-pinned wor
 }
 
 func (p *plugin) gcCommand() *cobra.Command {
+	format := cli.Table
 	cmd := &cobra.Command{
-		Use:   "gc",
+		Use:   "gc [OBJECT ...]",
 		Short: "Delete the copies that nothing uses",
 		Long:  "Deletes the copies that nothing uses, and says what holds the others. What cannot be listed counts as a use.",
 		Example: `  kubectl keyturn gc -A --dry-run
-  kubectl keyturn gc -n apps --min-age 0 --ignore-history`,
-		Args: cobra.NoArgs,
+  kubectl keyturn gc -n apps db --min-age 0 --ignore-history`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			var only []marks.Name
+			for _, arg := range args {
+				name, err := cli.ParseObject(arg)
+				if err != nil {
+					return flags.Usage(err)
+				}
+				only = append(only, name)
+			}
+			if err := checkFormat(format); err != nil {
+				return err
+			}
 			session, err := p.session(cmd, args)
 			if err != nil {
 				return err
 			}
-			return session.GC(cmd.Context())
+			return session.GC(cmd.Context(), format, only...)
 		},
 	}
+	addOutput(cmd, &format)
 	flags.GC(cmd.Flags(), &p.gc)
 	p.addAllNamespaces(cmd)
 	p.addDryRun(cmd)

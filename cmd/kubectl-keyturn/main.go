@@ -34,7 +34,7 @@ func run() int {
 		Short: "Roll pods when a followed Secret changes, and collect old copies",
 		Long: `The cluster side of keyturn, run once. keyturn-controller does the same continuously.
 
-Exit status: 0 done, 1 failed, 2 bad usage.`,
+Exit status: 0 done, 1 failed, 2 bad usage, and 3 where a command says so.`,
 		Example: `  kubectl keyturn status -A
   kubectl keyturn sync -n apps
   kubectl keyturn gc -n apps --dry-run`,
@@ -42,7 +42,7 @@ Exit status: 0 done, 1 failed, 2 bad usage.`,
 	}
 	p.config.AddFlags(root.PersistentFlags())
 	flags.Kinds(root.PersistentFlags(), &p.kinds)
-	root.AddCommand(p.statusCommand(), p.syncCommand(), p.historyCommand(), p.undoCommand(), p.retryCommand(), p.gcCommand(), p.holdCommand(), p.releaseCommand())
+	root.AddCommand(p.statusCommand(), p.syncCommand(), p.historyCommand(), p.undoCommand(), p.retryCommand(), p.waitCommand(), p.revokeCommand(), p.gcCommand(), p.holdCommand(), p.releaseCommand())
 	status := flags.Main(root)
 	if p.notifier != nil {
 		p.notifier.Close(notify.FlushTimeout)

@@ -112,7 +112,9 @@ func (p *plugin) retryCommand() *cobra.Command {
 		Long:    "Ends a halt or an undo of a Secret or a ConfigMap. Its readers then get its current value in stages, as in any rotation.",
 		Example: "  kubectl keyturn retry db",
 	}
+	var force bool
+	cmd.Flags().BoolVar(&force, "force", false, "allow the current value although it was revoked")
 	return p.objectCommand(cmd, func(name marks.Name) (func(cli.Session) error, error) {
-		return func(s cli.Session) error { return s.Retry(cmd.Context(), name) }, nil
+		return func(s cli.Session) error { return s.Retry(cmd.Context(), name, force) }, nil
 	})
 }

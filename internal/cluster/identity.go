@@ -11,6 +11,7 @@ import (
 	"cmp"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"keyturn.dev/keyturn/internal/cluster/kinds"
@@ -54,6 +55,11 @@ type Record interface{ Identify() Identity }
 
 // Identify implements Record.
 func (id Identity) Identify() Identity { return id }
+
+// IdentityOf records an object of any kind.
+func IdentityOf(object *unstructured.Unstructured) Identity {
+	return identityOf(object.GetAPIVersion(), object.GetKind(), object)
+}
 
 func identityOf(apiVersion, kind string, object metav1.Object) Identity {
 	id := Identity{

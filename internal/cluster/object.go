@@ -84,6 +84,8 @@ type Object struct {
 	Binary []string
 	// Written is when a writer of its values last wrote to it, to the second.
 	Written time.Time
+	// Touched is the last time that managedFields has for any write.
+	Touched time.Time
 	// Writes has the last write of each key that a field manager owns.
 	Writes map[string]Write
 	// Appliers are the field managers of keyturn.dev/current, and so those that

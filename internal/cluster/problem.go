@@ -27,6 +27,7 @@ const (
 	OutsideWindow       Reason = "OutsideWindow"
 	Halted              Reason = "Halted"
 	NotBound            Reason = "NotBound"
+	RevokedValue        Reason = "RevokedValue"
 	Behind              Reason = "Behind"
 	PatchIgnored        Reason = "PatchIgnored"
 )

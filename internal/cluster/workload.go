@@ -33,6 +33,8 @@ type Workload struct {
 	Unrecorded string
 	// Finished marks a Job that will not start again.
 	Finished bool
+	// Suspended marks a Job that runs no pod until it is resumed.
+	Suspended bool
 	// Idle marks a revision that runs no pods of its own.
 	Idle bool
 }
@@ -60,6 +62,7 @@ func WorkloadOf(kind kinds.Kind, object *unstructured.Unstructured) *Workload {
 	case kind.Followed:
 		w.Status, w.Unrecorded = kind.Status(object), annotations[marks.Unrecorded]
 	case kind.GroupKind == refs.Job:
+		w.Suspended = root.Get("spec", "suspend").Text() == "true"
 		w.Finished = slices.ContainsFunc(root.Get("status", "conditions").Items(), func(condition refs.Unstructured) bool {
 			name := condition.Get("type").Text()
 			return (name == "Complete" || name == "Failed") && condition.Get("status").Text() == "True"

@@ -30,7 +30,7 @@ type managed struct {
 }
 
 func (o *Object) readManagedFields(object metav1.Object) {
-	o.Written, o.Writes = o.Created, map[string]Write{}
+	o.Written, o.Touched, o.Writes = o.Created, o.Created, map[string]Write{}
 	for _, entry := range object.GetManagedFields() {
 		if entry.Time == nil || entry.FieldsV1 == nil {
 			continue
@@ -44,6 +44,7 @@ func (o *Object) readManagedFields(object metav1.Object) {
 		}
 		// A restored backup can bring times from before the object existed.
 		write := Write{Manager: entry.Manager, Time: Latest(o.Created, entry.Time.UTC())}
+		o.Touched = Latest(o.Touched, write.Time)
 		for _, set := range []fieldSet{fields.Data, fields.StringData, fields.BinaryData} {
 			if set != nil {
 				o.Written = Latest(o.Written, write.Time)

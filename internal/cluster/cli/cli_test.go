@@ -192,7 +192,7 @@ func TestGCHoldAndRelease(t *testing.T) {
 	term.Sleep(time.Hour)
 	name, err := cli.ParseObject("db-bbbbbbbbbb")
 	clustertest.Must(t, err)
-	gc := func(s cli.Session) error { return s.GC(t.Context()) }
+	gc := func(s cli.Session) error { return s.GC(t.Context(), cli.Table) }
 	term.must(nil, func(s cli.Session) error { return s.Hold(t.Context(), name, "hold.keyturn.dev/vm") })
 	term.expectLines(term.must(dryRun, gc), 1, "db-aaaaaaaaaa", "deleted (dry run)")
 	out := term.must(nil, gc)

@@ -10,19 +10,27 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // GC deletes the copies that nothing uses, and says what keeps the others.
-func (s Session) GC(ctx context.Context) error {
+// Given objects, it looks only at those and their copies.
+func (s Session) GC(ctx context.Context, format Format, only ...marks.Name) error {
 	inventories, err := s.inventories(ctx)
 	if err != nil {
 		return err
 	}
 	errs := inventories[0].Errors()
 	rows := [][]string{{"NAMESPACE", "COPY", "RESULT", "HELD BY"}}
+	copies := []collectedCopy{}
 	for _, inv := range inventories {
-		outcomes, err := s.collect(ctx, inv)
-		if errs = append(errs, err); inv.Objects[ops.PinKey] != nil {
+		for _, name := range only {
+			if inv.Lacks(name) && len(inv.Select(func(m cluster.Meta) bool { return m.Sibling(m.Source) == name })) == 0 {
+				return fmt.Errorf("namespace %s has no %s, nor a copy of it; `kubectl keyturn status` lists the copies", inv.Name, name)
+			}
+		}
+		outcomes, err := s.collect(ctx, inv, only...)
+		if errs = append(errs, err); inv.Objects[ops.PinKey] != nil && len(only) == 0 {
 			errs = append(errs, s.dropPinKey(ctx, inv.Name))
 		}
 		for _, outcome := range outcomes {
@@ -30,15 +38,30 @@ func (s Session) GC(ctx context.Context) error {
 			if outcome.Result == ops.Deleted {
 				result += s.dryRunNote()
 			}
+			copies = append(copies, collectedCopy{inv.Name, outcome.Copy.String(), outcome.Copy.Source, outcome.Result, append([]gc.Blocker{}, outcome.Blockers...)})
 			rows = append(rows, []string{inv.Name, outcome.Copy.String(), result, describeBlockers(outcome.Blockers)})
 		}
 	}
-	if len(rows) > 1 {
+	switch {
+	case format == JSON:
+		errs = append(errs, s.printValue(struct {
+			DryRun bool            `json:"dryRun"`
+			Copies []collectedCopy `json:"copies"`
+		}{s.DryRun, copies}))
+	case len(rows) > 1:
 		errs = append(errs, s.printTable(rows))
-	} else if errors.Join(errs...) == nil {
+	case errors.Join(errs...) == nil:
 		s.sayNone("copies")
 	}
 	return errors.Join(errs...)
+}
+
+type collectedCopy struct {
+	Namespace string       `json:"namespace"`
+	Copy      string       `json:"copy"`
+	Original  string       `json:"original"`
+	Result    ops.Result   `json:"result"`
+	HeldBy    []gc.Blocker `json:"heldBy"`
 }
 
 func (s Session) dropPinKey(ctx context.Context, namespace string) error {
@@ -50,10 +73,12 @@ func (s Session) dropPinKey(ctx context.Context, namespace string) error {
 }
 
 // collect returns the fate of each copy in a namespace, by kind and name.
-func (s Session) collect(ctx context.Context, inv *cluster.Inventory) ([]ops.Outcome, error) {
+func (s Session) collect(ctx context.Context, inv *cluster.Inventory, only ...marks.Name) ([]ops.Outcome, error) {
 	var free []gc.Verdict
 	var outcomes []ops.Outcome
-	for _, v := range s.Ops.Judge(ctx, inv, ops.Thorough) {
+	for _, v := range s.Ops.JudgeSome(ctx, inv, inv.Select(func(m cluster.Meta) bool {
+		return m.IsCopy() && (len(only) == 0 || slices.Contains(only, m.ID()) || slices.Contains(only, m.Sibling(m.Source)))
+	})) {
 		if v.Free() {
 			free = append(free, v)
 		} else {

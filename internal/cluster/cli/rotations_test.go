@@ -63,7 +63,7 @@ func (term terminal) undo(version string) func(cli.Session) error {
 	return func(s cli.Session) error { return s.Undo(term.t.Context(), db, version) }
 }
 
-func (term terminal) retry(s cli.Session) error { return s.Retry(term.t.Context(), db) }
+func (term terminal) retry(s cli.Session) error { return s.Retry(term.t.Context(), db, false) }
 
 func (term terminal) history(subject cli.Subject, format cli.Format) string {
 	term.t.Helper()

@@ -28,6 +28,8 @@ type run struct {
 	queue      *schedule.Queue
 	namespaces []*namespaceRun
 	errs       []error
+	// deadline is when to stop waiting, or zero for never.
+	deadline time.Time
 }
 
 type namespaceRun struct {
@@ -104,7 +106,7 @@ func (r *run) finish(ctx context.Context) error {
 			}
 			left = left || n.has(func(*ops.Step) bool { return true })
 		}
-		if !left {
+		if !left || !r.deadline.IsZero() && r.Ops.Clock.Now().After(r.deadline) && !r.hasMoreNow() {
 			return errors.Join(r.errs...)
 		}
 		if r.pause(ctx); ctx.Err() != nil {
@@ -144,12 +146,16 @@ func (r *run) isBusy(n *namespaceRun) bool {
 		slices.ContainsFunc(n.plan.Steps, func(step *ops.Step) bool { return r.queue.HasSlot(step.Key) })
 }
 
+func (r *run) hasMoreNow() bool {
+	return slices.ContainsFunc(r.namespaces, func(n *namespaceRun) bool {
+		return n.has(func(step *ops.Step) bool { return step.Again && step.Err == nil })
+	})
+}
+
 // pause returns when another pass may find something new.
 func (r *run) pause(ctx context.Context) {
 	clock := r.Ops.Clock
-	if len(r.queue.Admit(clock.Now())) > 0 || slices.ContainsFunc(r.namespaces, func(n *namespaceRun) bool {
-		return n.has(func(step *ops.Step) bool { return step.Again && step.Err == nil })
-	}) {
+	if len(r.queue.Admit(clock.Now())) > 0 || r.hasMoreNow() {
 		return
 	}
 	until := cluster.Earliest(clock.Now().Add(namespacePoll), r.queue.Slots(clock.Now()).NextExpiry)

@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
-	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
@@ -64,9 +62,16 @@ func otherWayBack(inv *cluster.Inventory, name marks.Name) string {
 }
 
 // Retry ends a halt or an undo of an object, and rolls its readers to its current value.
-func (s Session) Retry(ctx context.Context, name marks.Name) error {
+// With force it does so even if that value was revoked.
+func (s Session) Retry(ctx context.Context, name marks.Name, force bool) error {
+	var err error
+	if force {
+		if s, err = s.allow(ctx, name); err != nil {
+			return err
+		}
+	}
 	return s.amend(ctx, name, func(*ops.Step) bool { return true }, func(readers []*ops.Step, _ *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
-		if len(readers) == 0 {
+		if len(readers) == 0 && s.Ops.Revoking == nil {
 			return nil, fmt.Errorf("no workload in namespace %s follows %s or has it live-pinned, so nothing is halted or undone", s.Namespace, name)
 		}
 		amended := map[*ops.Step]baseline.Baseline{}
@@ -85,9 +90,7 @@ type amender func(readers []*ops.Step, inv *cluster.Inventory) (map[*ops.Step]ba
 // amend changes the baselines of an object's readers, and then syncs those that
 // syncs picks. So a controller that runs does the same, and finishes the job if this is interrupted.
 func (s Session) amend(ctx context.Context, name marks.Name, syncs func(*ops.Step) bool, amend amender) error {
-	reads := func(step *ops.Step) bool {
-		return slices.ContainsFunc(step.Inputs, func(input follow.Input) bool { return input.ID == name })
-	}
+	reads := func(step *ops.Step) bool { return step.Follows(name) }
 	inventories, err := s.inventories(ctx)
 	if err != nil {
 		return err

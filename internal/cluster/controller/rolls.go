@@ -10,6 +10,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/cluster/revoked"
 	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/cluster/schedule"
 )
@@ -129,7 +130,7 @@ func (r *rolls) announce(ctx context.Context, state *rollState, plan *ops.Plan) 
 			waits[step.UID] = w.Reason
 			// The workload that failed has the warning, which says more.
 			told := w.Reason == state.waits[step.UID] || w.Reason == cluster.Halted && step.Baseline.Rejection != nil
-			if !told && w.Reason != cluster.Debouncing && w.Reason != cluster.BadAnnotation && w.Reason != cluster.NotBound && !w.IsFault() {
+			if !told && w.Reason != cluster.Debouncing && w.Reason != cluster.BadAnnotation && w.Reason != cluster.NotBound && w.Reason != cluster.RevokedValue && !w.IsFault() {
 				r.events.Record(ctx, cluster.Event{Object: step.Identity, Reason: w.Reason, Message: step.Next.Cause + ", but " + w.Message})
 			}
 		}
@@ -154,7 +155,7 @@ func (r *rolls) store(plan *ops.Plan) (active bool) {
 			now.problems = append(now.problems, cluster.Problem{Object: step.Identity, Reason: cluster.SyncFailed, Message: step.Err.Error()})
 		}
 	}
-	active = len(plan.Steps)+len(now.problems) > 0 || plan.Inventory.NamespaceErr != nil
+	active = len(plan.Steps)+len(now.problems) > 0 || plan.Inventory.NamespaceErr != nil || plan.Inventory.Objects[revoked.Name] != nil
 
 	r.mu.Lock()
 	former, wasActive := r.synced[namespace]

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/revoked"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -21,7 +22,7 @@ func (c *controller) changed(before, after cluster.Record) {
 	for _, record := range []cluster.Record{before, after} {
 		switch r := record.(type) {
 		case *cluster.Meta:
-			wakesRolls = wakesRolls || r.IsBaseline
+			wakesRolls = wakesRolls || r.IsBaseline || r.ID() == revoked.Name
 			wakesSweeps = wakesSweeps || r.IsCopy() || r.IsPinKey || r.Keeps != "" || r.Current != "" || (before == nil || after == nil) && c.sweeps.isActive(namespace)
 			c.sharing.objectChanged(*r)
 			if r.Kind == string(refs.Secret) {

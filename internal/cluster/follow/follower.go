@@ -36,6 +36,11 @@ type Follower struct {
 	Malformed string
 }
 
+// Follows reports whether an object is among its Inputs.
+func (f *Follower) Follows(name marks.Name) bool {
+	return slices.ContainsFunc(f.Inputs, func(input Input) bool { return input.ID == name })
+}
+
 // Selection is who follows what in one namespace.
 type Selection struct {
 	// Followers are in the order of their kinds and names.

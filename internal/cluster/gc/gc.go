@@ -18,6 +18,8 @@ type Policy struct {
 	MinAge time.Duration
 	// IgnoreHistory gives up `rollout undo` to a revision that runs no pods.
 	IgnoreHistory bool
+	// IgnoreRotations gives up a rollback, as for a copy that nothing may return to.
+	IgnoreRotations bool
 }
 
 // DefaultPolicy is what both programs use unless told otherwise.
@@ -162,7 +164,7 @@ func usesIn(inv *cluster.Inventory, policy Policy) map[marks.Name][]Blocker {
 		}
 	}
 	// These are the live copies that a roll is about to name, or may go back to.
-	for _, baseline := range inv.Select(func(m cluster.Meta) bool { return m.IsBaseline && m.Keeps != "" }) {
+	for _, baseline := range inv.Select(func(m cluster.Meta) bool { return m.IsBaseline && m.Keeps != "" && !policy.IgnoreRotations }) {
 		keeps, _ := marks.ParseNameList(baseline.Keeps)
 		by := baseline.String()
 		if owner := inv.Workloads[baseline.Owner]; owner != nil {

@@ -31,6 +31,11 @@ func (o *Ops) Judge(ctx context.Context, inv *cluster.Inventory, depth Depth) []
 	return o.judge(ctx, inv, inv.Select(cluster.Meta.IsCopy), o.GC, depth)
 }
 
+// JudgeSome is a Thorough Judge for some of the copies.
+func (o *Ops) JudgeSome(ctx context.Context, inv *cluster.Inventory, copies []cluster.Meta) []gc.Verdict {
+	return o.judge(ctx, inv, copies, o.GC, Thorough)
+}
+
 func (o *Ops) judge(ctx context.Context, inv *cluster.Inventory, copies []cluster.Meta, policy gc.Policy, depth Depth) []gc.Verdict {
 	verdicts := gc.Judge(inv, copies, policy, o.Clock.Now())
 	for i := range verdicts {

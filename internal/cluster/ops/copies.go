@@ -43,12 +43,11 @@ func (r *refusal) Error() string { return r.message }
 
 // asRefusal tells the word of a quota, a policy or RBAC from a passing fault.
 func asRefusal(original marks.Name, err error) error {
-	var missing interface{ IsMissingRight() }
 	var refused *refusal
 	switch {
 	case err == nil || isNamespaceGoing(err):
 		return err
-	case errors.As(err, &refused), errors.As(err, &missing), apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+	case errors.As(err, &refused), IsMissingRight(err), apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		return &refusal{original, err.Error()}
 	}
 	return err

@@ -24,9 +24,10 @@ const lastRetryAfterConflict = time.Second
 type Memory struct {
 	followers map[types.UID]*followerMemory
 	// dropped are the baselines that were last deleted, which a cache may still show.
-	dropped []cluster.Identity
-	answers answers
-	trust   Trust
+	dropped     []cluster.Identity
+	answers     answers
+	revocations revocations
+	trust       Trust
 }
 
 type followerMemory struct {

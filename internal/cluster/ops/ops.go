@@ -5,15 +5,18 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/revoked"
 	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -27,6 +30,9 @@ type Ops struct {
 	Clock  Clock
 	Roll   roll.Policy
 	GC     gc.Policy
+	// Revoking stands for the stored list of revoked values, for a command that has
+	// just changed that, or in a dry run has not.
+	Revoking *revoked.List
 	// Workers is how many requests one namespace may have open. 0 means one.
 	Workers int
 }
@@ -36,6 +42,7 @@ type Reader interface {
 	Lister
 	Getter
 	Asker
+	Scanner
 }
 
 // Lister lists a namespace, or where it says scope, with "" all of them.
@@ -58,6 +65,14 @@ type Getter interface {
 	Workload(context.Context, cluster.Key) (*cluster.Workload, error)
 	// Consumer returns the copies that an object of any kind may use.
 	Consumer(ctx context.Context, namespace string, consumer marks.Consumer) ([]cluster.Ref, error)
+}
+
+// Scanner visits whole objects, values and all, one at a time.
+type Scanner interface {
+	Each(ctx context.Context, kind refs.GroupKind, namespace, labelSelector string, visit func(*unstructured.Unstructured)) error
+	// Scan visits all of a namespace, and returns the kinds that it could not list.
+	// Those that an Inventory does not hold are Custom.
+	Scan(ctx context.Context, namespace string, visit func(*unstructured.Unstructured)) []cluster.Unlisted
 }
 
 // Asker answers the Questions of package roll.
@@ -107,6 +122,12 @@ var conflictBackoff = wait.Backoff{Steps: 6, Duration: 10 * time.Millisecond, Fa
 
 // IsConflict reports whether someone else wrote between a read and the write that rested on it.
 func IsConflict(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+// IsMissingRight reports whether RBAC refused a request.
+func IsMissingRight(err error) bool {
+	var missing interface{ IsMissingRight() }
+	return errors.As(err, &missing)
+}
 
 // untilSettled repeats attempt, which must read afresh, while it meets conflicts.
 func untilSettled(attempt func() error) error {

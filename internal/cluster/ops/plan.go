@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -86,8 +87,18 @@ func (o *Ops) Plan(ctx context.Context, inv *cluster.Inventory, memory *Memory) 
 	for _, step := range unread {
 		step.memory.unreadable = false
 	}
-	inParallel(o.Workers, unread, func(step *Step) { step.failRead(o.loadBaseline(ctx, inv, step.Follower, step.memory)) })
-	o.observe(ctx, inv, unread)
+	changed, err := o.loadRevoked(ctx, inv, &memory.revocations)
+	for _, step := range p.Steps {
+		if changed {
+			step.memory.observations = nil
+		}
+	}
+	// Without that list no roll can be known to be safe.
+	inParallel(o.Workers, unread, func(step *Step) {
+		step.failRead(errors.Join(err, o.loadBaseline(ctx, inv, step.Follower, step.memory)))
+	})
+	o.observe(ctx, inv, unread, &memory.revocations)
+	p.Problems = append(p.Problems, o.revokedProblems(ctx, inv, &memory.revocations)...)
 	o.assessAll(ctx, p)
 	return p
 }
@@ -127,7 +138,7 @@ func (s *Step) failRead(err error) {
 }
 
 // observe reads each object once for all who need it, and keeps only digests.
-func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step) {
+func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step, revocations *revocations) {
 	type reader struct {
 		step  *Step
 		input follow.Input
@@ -159,7 +170,9 @@ func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step
 		}
 		for _, r := range readers[name] {
 			if r.step.failRead(err); err == nil {
-				r.step.memory.observations[name] = observed{roll.Observe(r.step.memory.stored.salt, r.input, object), r.input}
+				seen := roll.Observe(r.step.memory.stored.salt, r.input, object)
+				seen.Revoked = revocations.isRevoked(roll.Need{Object: name, Input: r.input}, object)
+				r.step.memory.observations[name] = observed{seen, r.input}
 			}
 		}
 	})

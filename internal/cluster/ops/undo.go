@@ -35,7 +35,13 @@ func (o *Ops) CheckVersion(ctx context.Context, step *Step, name marks.Name, suf
 		return err
 	}
 	input := step.Inputs[slices.IndexFunc(step.Inputs, func(i follow.Input) bool { return i.ID == name })]
-	why := roll.Observe(step.memory.stored.salt, input, object).Unsound(o.Clock.Now())
+	list, err := o.Revoked(ctx, step.Namespace)
+	if err != nil {
+		return err
+	}
+	seen := roll.Observe(step.memory.stored.salt, input, object)
+	seen.Revoked = (&revocations{list: list}).isRevoked(roll.Need{Object: pinned, Input: input}, object)
+	why := seen.Unsound(o.Clock.Now())
 	if object != nil && (!object.IsLive || object.Source != name.Name) {
 		why = "is not a live copy of " + name.String()
 	}

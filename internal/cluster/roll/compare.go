@@ -28,12 +28,15 @@ const (
 	Unchosen    Cause = "is no longer live-pinned"
 	Unbound     Cause = "is read by pods that did not get their pin"
 	CopyGone    Cause = "is pinned to a copy that is gone"
+	CopyRevoked Cause = "is pinned to a value that was revoked"
 	KeyMissing  Cause = "is pinned to a copy that lacks a required key"
 	Unmountable Cause = "is pinned to a copy that the ServiceAccount does not allow"
 )
 
-// stopsPods reports whether no new pod can start until the roll is made.
-func (c Cause) stopsPods() bool { return c == CopyGone || c == KeyMissing || c == Unmountable }
+// stopsPods reports whether no new pod can start, or may, until the roll is made.
+func (c Cause) stopsPods() bool {
+	return c == CopyGone || c == CopyRevoked || c == KeyMissing || c == Unmountable
+}
 
 // bringsValue reports whether the roll may give pods a value that they do not have.
 func (c Cause) bringsValue() bool {

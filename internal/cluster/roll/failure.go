@@ -104,7 +104,7 @@ func (a *assessor) rollBack() *Next {
 	b, last := a.Baseline, a.Baseline.Last()
 	if a.strayed {
 		to := cluster.Marks{LiveHash: last.LiveHash, Pins: b.Pins}
-		return a.pinnedRoll(baseline.Rollback, to, nil, "its pins were set back to a version that it failed on, so it returns to "+b.Pins.String())
+		return a.pinnedRoll(baseline.Rollback, to, nil, "its pins were set back to a version that it failed on or that was revoked, so it returns to "+b.Pins.String())
 	}
 	if last == nil || last.Outcome != baseline.Failed || !last.Blamed || b.Former == nil || a.onFailure(*last) != follow.Rollback ||
 		!last.Made(a.Template.Marks) || b.Former.Marks.Equal(a.Template.Marks) {

@@ -110,7 +110,7 @@ func (a *assessor) deferWhatCannotMove() {
 		o := &a.Objects[i]
 		fault, _ := a.facts.Observations[o.ID].certificateFault(a.facts.Now)
 		_, halted := a.facts.Halts[o.ID]
-		if o.Cause == Chosen && halted && has(Cause.bringsValue) || o.Cause == Changed && o.Pin != "" && (halted || fault != "") && has(Cause.stopsPods) {
+		if o.Cause == Chosen && halted && has(Cause.bringsValue) || o.Cause == Changed && o.Pin != "" && (halted || fault != "" || a.facts.Observations[o.ID].Revoked) && has(Cause.stopsPods) {
 			o.deferred, o.step, o.rolled = true, leavePin, a.Baseline.Objects[o.ID.String()]
 		}
 	}

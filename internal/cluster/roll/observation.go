@@ -22,7 +22,9 @@ type Observation struct {
 	baseline.Entry
 	// ResourceVersion is empty if the object is Absent.
 	ResourceVersion string
-	created         time.Time
+	// Revoked means that what would be read holds a revoked value, or did while it existed.
+	Revoked bool
+	created time.Time
 	// content is a salted digest of all of the object.
 	content string
 	// unpinnable says why it can have no copy, and skipped why a wildcard passes
@@ -74,7 +76,7 @@ func whyNotPin(object *cluster.Object) (unpinnable, skipped string) {
 		return fmt.Sprintf("its name is over %d characters, which leaves no room for a suffix", copies.MaxStem), ""
 	case object.IsCopy():
 		return "it is a copy itself", ""
-	case object.IsBaseline || object.IsBundle || object.IsPinKey || object.CASource != "":
+	case object.IsBaseline || object.IsBundle || object.IsPinKey || object.Type == marks.Revoked || object.CASource != "":
 		return "", "it is keyturn's own"
 	case object.NoPin:
 		return "", "it says " + marks.Pin + `: "false"`
@@ -87,6 +89,8 @@ func whyNotPin(object *cluster.Object) (unpinnable, skipped string) {
 // Unsound says why pods cannot be given the copy that was observed, or returns "".
 func (o Observation) Unsound(now time.Time) string {
 	switch fault, _ := o.certificateFault(now); {
+	case o.Revoked:
+		return "holds a value that was revoked"
 	case o.ResourceVersion == "":
 		return "is gone"
 	case o.lacks != "":

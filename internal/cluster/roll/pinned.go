@@ -75,6 +75,10 @@ func (a *assessor) comparePinned(input follow.Input, before baseline.Entry, seen
 	}
 	_, behind := a.Baseline.Behind[input.ID.String()]
 	switch {
+	case held.Revoked:
+		if state.Cause, state.Keys = CopyRevoked, baseline.ChangedKeys(held.Entry, seen.Entry); held.Absent {
+			entry = before
+		}
 	case held.Absent:
 		entry = before
 		if state.remake = !seen.Absent && before.Pin == suffix && before.Content == seen.content && !a.isRefused(input.ID); !state.remake {
@@ -126,7 +130,7 @@ func (a *assessor) compareUnbound(state *ObjectState, entry *baseline.Entry, bef
 
 // chooseNewPin says what the next roll does to the pin of an object that has one.
 func (a *assessor) chooseNewPin(input follow.Input, state *ObjectState, seen Observation) {
-	moves := state.Cause == Changed || state.Cause == CopyGone || state.Cause == KeyMissing
+	moves := state.Cause == Changed || state.Cause.stopsPods()
 	// Pods that the ServiceAccount refuses are never created, which shows only in the workload's health.
 	if input.ID.Kind == refs.Secret && (moves || a.Status.Health != kinds.Healthy) && a.mountable().isNo() {
 		state.NotPinned, state.step = a.notMountable(), dropPin

@@ -1,6 +1,10 @@
 package roll
 
-import "time"
+import (
+	"time"
+
+	"keyturn.dev/keyturn/internal/shared/marks"
+)
 
 // Policy is the user's part in the decisions.
 type Policy struct {
@@ -19,6 +23,8 @@ type Policy struct {
 	// Force makes each workload's roll once, if no more than caution keeps it
 	// waiting, and IgnorePause makes it despite keyturn.dev/paused.
 	Force, IgnorePause bool
+	// Revoking is an object whose readers move now, whatever stage, window, halt or pause they are in.
+	Revoking marks.Name
 }
 
 // DefaultPolicy is what both programs use unless told otherwise.

@@ -52,6 +52,7 @@ func (a *assessor) findPinProblems(o ObjectState) {
 		a.problem(cluster.NotPinned, "%s is followed without a pin, since %s", o.ID, o.NotPinned.Why)
 	}
 	switch {
+	case o.Cause == CopyRevoked: // The namespace's problems tell of it.
 	case o.Cause.stopsPods() && a.Wait != nil:
 		a.problem(cluster.MissingCopy, "%s, so no new pod can start, and there is nothing sound to move to: %s", o, a.Wait.Message)
 	case o.Pin != "" && !o.Exists:

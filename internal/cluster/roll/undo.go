@@ -22,8 +22,8 @@ func (a *assessor) noticeUndo() {
 		if suffix == "" || suffix == b.Pins[input.ID] || a.facts.Stored == nil {
 			continue
 		}
-		if a.FailedOn(input.ID, suffix) {
-			a.strayed = a.strayed || a.unsound(b.Pins) == ""
+		if a.FailedOn(input.ID, suffix) || a.observedCopy(pins, input.ID).Revoked {
+			a.strayed = a.strayed || b.Last() != nil && a.unsound(b.Pins) == ""
 			continue
 		}
 		// If the original has left what was last pinned and keyturn has not seen that

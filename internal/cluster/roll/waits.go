@@ -45,6 +45,8 @@ const (
 	failing
 	// stopped is a workload that can start no pod on its pins.
 	stopped
+	// revoking is a reader that `kubectl keyturn revoke` moves. It passes what stopped does, too.
+	revoking
 )
 
 // waits are asked in order.
@@ -56,9 +58,10 @@ var waits = []struct {
 	{(*assessor).paused, stopped},
 	{(*assessor).malformed, stopped},
 	{(*assessor).namespaceUnreadable, stopped},
+	{(*assessor).revokedValue, 0},
 	{(*assessor).invalidCertificate, force},
 	{(*assessor).wouldNotStart, 0},
-	{(*assessor).halted, force | failing},
+	{(*assessor).halted, force | failing | revoking},
 	{(*assessor).notReadyToPin, force | stopped},
 	{(*assessor).awaitingRollout, force | failing | stopped},
 	{(*assessor).looping, force | stopped},
@@ -79,6 +82,9 @@ func (a *assessor) reasonToWait() *Wait {
 	// A rollback never waits, and nor does taking it back.
 	if a.Next.Purpose == baseline.Forward {
 		is |= stopped
+	}
+	if a.Object(a.policy.Revoking).Cause.bringsValue() {
+		is |= revoking | stopped
 	}
 	a.passesStages = is != 0 || a.expiresBefore(a.facts.Now)
 	for _, w := range waits {
@@ -128,6 +134,16 @@ func (a *assessor) outsideWindow() *Wait {
 		return nil
 	}
 	return &wait
+}
+
+func (a *assessor) revokedValue() *Wait {
+	for _, o := range a.Objects {
+		// New pods get the current value of all but what stays pinned.
+		if a.facts.Observations[o.ID].Revoked && a.Next.Pins[o.ID] == "" {
+			return &Wait{Reason: cluster.RevokedValue, Message: fmt.Sprintf("%s has a value that was revoked", o.ID)}
+		}
+	}
+	return nil
 }
 
 func (a *assessor) malformed() *Wait {

@@ -28,7 +28,7 @@ func stalePods(a roll.Assessment) (pods, causes []string) {
 // isExpected reports whether stale pods are as planned, or a halt tells of them already.
 func isExpected(a roll.Assessment) bool {
 	if a.Wait != nil {
-		return a.Wait.IsPlanned() && !a.IsOverdue || a.Wait.Reason == cluster.Halted
+		return a.Wait.IsPlanned() && !a.IsOverdue || a.Wait.Reason == cluster.Halted || a.Wait.Reason == cluster.RevokedValue
 	}
 	last := a.Baseline.Last()
 	return a.Next == nil && (last != nil && last.Outcome == baseline.UnderWay || slices.ContainsFunc(a.Objects, func(o roll.ObjectState) bool { return o.Behind }))

@@ -14,6 +14,9 @@ const (
 	Keeps = "keyturn.dev/keeps"
 )
 
+// Revoked is the type, and the label, of the Secret that lists a namespace's revoked values.
+const Revoked = "keyturn.dev/revoked"
+
 // Written by people on a workload, and but for Order on a Namespace, to say how a rotation goes.
 const (
 	Order     = "keyturn.dev/order"

@@ -57,10 +57,15 @@ func (u Unstructured) Walk(visit func(Unstructured)) {
 	for _, item := range u.Items() {
 		item.Walk(visit)
 	}
-	fields, _ := u.value.(map[string]any)
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		Unstructured{fields[name]}.Walk(visit)
+	for _, name := range u.Keys() {
+		u.Get(name).Walk(visit)
 	}
+}
+
+// Keys returns those of a mapping, sorted.
+func (u Unstructured) Keys() []string {
+	fields, _ := u.value.(map[string]any)
+	return slices.Sorted(maps.Keys(fields))
 }
 
 // Exists implements Value.

@@ -1,0 +1,119 @@
+package cli_test
+
+import (
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster/cli"
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/kube"
+)
+
+var secretDB = clustertest.Secret("db").ID()
+
+// expectWait looks once, and returns what it printed.
+func (term terminal) expectWait(want bool) string {
+	term.t.Helper()
+	var gone bool
+	out := term.must(nil, func(s cli.Session) (err error) {
+		gone, err = s.Wait(term.t.Context(), secretDB, 0, cli.Table)
+		return err
+	})
+	if gone != want {
+		term.t.Fatalf("wait says %v, want %v:\n%s", gone, want, out)
+	}
+	return out
+}
+
+func withoutRight(request string) func(fake.Request) fake.Fault {
+	return func(r fake.Request) (fault fake.Fault) {
+		if r.String() == request {
+			fault.Err = &kube.MissingRight{Right: kube.Right{Verb: r.Verb}, Namespace: "apps"}
+		}
+		return fault
+	}
+}
+
+func TestWaitIsAGateForEachKindOfReader(t *testing.T) {
+	const web = "Deployment/web"
+	sync := func(term terminal) { term.sync(nil) }
+	for name, c := range map[string]struct {
+		annotations, volumes string
+		move                 func(terminal)
+	}{
+		"a follower":            {"keyturn.dev/follow: db", fake.Mount("db"), sync},
+		"one that uses the API": {"keyturn.dev/follow: db", "", sync},
+		"a live pin":            {"keyturn.dev/live-pin: db", fake.Mount("db", "a"), sync},
+		"an unmanaged reader":   {"", fake.Mount("db"), func(term terminal) { term.Redeploy(web) }},
+		"a rendered copy": {"", fake.Mount("db-aaaaaaaaaa"), func(term terminal) {
+			term.AddCopy("db-bbbbbbbbbb", "a", "1")
+			term.Deploy(web, "", fake.Mount("db-bbbbbbbbbb"))
+		}},
+	} {
+		for _, gap := range []time.Duration{0, time.Minute} {
+			t.Run(name+" "+gap.String(), func(t *testing.T) {
+				term := fleet(t, 0)
+				term.AddCopy("db-aaaaaaaaaa", "a", "0")
+				term.Deploy(web, c.annotations, c.volumes)
+				term.sync(nil)
+				term.Sleep(gap)
+				term.expectWait(true)
+				term.Set("db", "a", "1")
+				term.Sleep(gap)
+				term.expectLines(term.expectWait(false), 1, "Pod/web-", "remains")
+				term.Restart(term.Running("web")[0].Pod.Name)
+				term.expectWait(false)
+				c.move(term)
+				term.Sleep(gap)
+				term.expectWait(true)
+			})
+		}
+	}
+}
+
+func TestWaitCountsJobsAndTerminatingPodsAndWhatItCannotKnow(t *testing.T) {
+	term := fleet(t, 0)
+	term.Set("db", "a", "0", "b", "0")
+	term.Sleep(time.Second)
+	term.Apply("{kind: Pod, metadata: {name: going, finalizers: [example.com/slow]}, spec: {volumes: [" + fake.Mount("db") + "]}}")
+	term.Apply("{kind: Pod, metadata: {name: other-key}, spec: {volumes: [" + fake.Mount("db", "a") + "]}}")
+	term.Sleep(time.Second)
+	term.Remove("Pod/going")
+	term.Set("db", "a", "0")
+	out := term.expectWait(false)
+	term.expectLines(out, 1, "Pod/going", "removing a key", "terminating")
+	term.expectLines(out, 0, "Pod/other-key")
+	term.Patch("Pod/going", "metadata: {finalizers: null}")
+
+	term.Apply("{kind: Job, metadata: {name: once}, spec: {suspend: true, template: {spec: {volumes: [" + fake.Mount("db-aaaaaaaaaa") + "]}}}}")
+	term.expectLines(term.expectWait(true), 1, "Job/once", "dormant", "gone or cannot be read")
+	term.Patch("Job/once", "spec: {suspend: false}")
+	term.expectLines(term.expectWait(false), 1, "Job/once", "remains")
+	term.Remove("Job/once")
+
+	term.Intercept = withoutRight("list Pod/")
+	term.expectLines(term.expectWait(false), 1, "unknown", "missing the right to list")
+}
+
+func TestWaitWaitsForARollout(t *testing.T) {
+	term := fleet(t, 1)
+	term.Set("db", "a", "1")
+	ready := term.Now().Add(5 * time.Minute)
+	term.Kubelet = func(start fake.Start) fake.PodState {
+		return map[bool]fake.PodState{true: fake.Stalled}[start.Values["db/a"] == "1" && term.Now().Before(ready)]
+	}
+	term.sync(nil)
+	for _, c := range []struct {
+		timeout time.Duration
+		want    bool
+	}{{time.Minute, false}, {time.Hour, true}} {
+		term.must(nil, func(s cli.Session) error {
+			gone, err := s.Wait(t.Context(), secretDB, c.timeout, cli.JSON)
+			if gone != c.want || term.Now().After(ready.Add(time.Minute)) {
+				t.Errorf("with a timeout of %s it says %v at %s", c.timeout, gone, term.Now())
+			}
+			return err
+		})
+	}
+}

@@ -1,0 +1,225 @@
+package leak
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
+)
+
+// Facts is what Readers goes by.
+type Facts struct {
+	Inventory *cluster.Inventory
+	Original  *cluster.Object
+	// Keys are those that matter. Nil is all.
+	Keys []string
+	// Copies has each that CopiesOf names, and nil for one that is gone or cannot be read.
+	Copies    map[marks.Name]*cluster.Object
+	Followers []roll.Assessment
+	// Past says how far a pod had come when the original was last written.
+	Past func(*cluster.Pod) cluster.PodPast
+}
+
+// Reader is a pod that holds an earlier value or may, or a workload that gives its pods one.
+type Reader struct {
+	Object cluster.Key
+	// Why it counts, and Advice on how to end that.
+	Why, Advice string
+	// Leaving means that it is on its way out by itself.
+	Leaving bool
+	// Dormant marks a workload that runs no pod now, such as a CronJob.
+	Dormant bool
+}
+
+// CopiesOf returns an object's copies, and the names in their form that a pod or a
+// workload uses and that may be copies.
+func CopiesOf(inv *cluster.Inventory, original marks.Name) (names []marks.Name) {
+	for name := range inv.Mounted() {
+		if stem, suffix, ok := copies.Split(name.Name); ok && inv.Objects[name] == nil && name.Kind == original.Kind && copies.Name(original.Name, suffix) == copies.Name(stem, suffix) {
+			names = append(names, name)
+		}
+	}
+	for _, meta := range inv.Select(func(m cluster.Meta) bool { return m.IsCopy() && m.Sibling(m.Source) == original }) {
+		names = append(names, meta.ID())
+	}
+	slices.SortFunc(names, marks.Name.Compare)
+	return names
+}
+
+// Readers returns all that hold an earlier value of an object. What cannot be known counts.
+func Readers(f Facts) (readers []Reader) {
+	followers := map[types.UID]*roll.Assessment{}
+	for i, a := range f.Followers {
+		if a.Object(f.Original.ID()).ID.Name != "" {
+			for _, id := range append([]cluster.Identity{a.Identity}, a.Rollouts...) {
+				followers[id.UID] = &f.Followers[i]
+			}
+		}
+	}
+	hasPods := map[types.UID]bool{}
+	for _, pod := range f.Inventory.SortedPods() {
+		var follower *roll.Assessment
+		for owner := range f.Inventory.Owners(pod.Identity) {
+			if follower == nil {
+				follower = followers[owner.UID]
+			}
+		}
+		if why := f.why(pod, follower); why != "" && !pod.Finished {
+			readers, hasPods[f.Inventory.Top(pod.Identity).UID] = append(readers, f.podReader(pod, follower, why)), true
+		}
+	}
+	for _, w := range f.Inventory.SortedWorkloads() {
+		if w.Finished || w.Deleting || w.Idle || f.Inventory.Workloads[w.Owner] != nil && w.GroupKind() != refs.Job || hasPods[f.Inventory.Top(w.Identity).UID] {
+			continue
+		}
+		if why := f.whyCopy(bound(w.Template)); why != "" {
+			dormant := w.Rollable && w.Status.Replicas == 0 || !w.Rollable && (w.GroupKind() != refs.Job || w.Suspended)
+			readers = append(readers, Reader{Object: w.Key, Why: "its template " + why, Advice: f.advice(w, followers[w.UID]), Dormant: dormant})
+		}
+	}
+	return readers
+}
+
+// bound returns the references that a pod of the template gets.
+func bound(template cluster.Template) []cluster.Ref {
+	all := slices.Clone(template.Refs)
+	for i, ref := range all {
+		if pinned, isPinned := template.Pins.Copy(ref.ID); isPinned && !ref.Kubelet {
+			all[i].ID = pinned
+		}
+	}
+	return all
+}
+
+func (f Facts) matters(key string) bool { return f.Keys == nil || slices.Contains(f.Keys, key) }
+
+// whyCopy says which copy among some references has an earlier value, or returns "".
+func (f Facts) whyCopy(all []cluster.Ref) string {
+	for _, ref := range all {
+		held, isCopy := f.Copies[ref.ID]
+		switch {
+		case !isCopy || ref.Kubelet:
+		case held == nil:
+			return fmt.Sprintf("names the copy %s, which is gone or cannot be read", ref.ID.Name)
+		default:
+			if keys := slices.DeleteFunc(held.DifferingKeys(f.Original), func(key string) bool { return !ref.Reads(key) || !f.matters(key) }); len(keys) > 0 {
+				return fmt.Sprintf("reads an earlier %s from the copy %s", cluster.Abridge(keys), ref.ID.Name)
+			}
+		}
+	}
+	return ""
+}
+
+// why says why a pod counts, or returns "".
+func (f Facts) why(pod *cluster.Pod, follower *roll.Assessment) string {
+	if why := f.whyCopy(pod.Template.Refs); why != "" {
+		return "it " + why
+	}
+	name := f.Original.ID()
+	var reading copies.Reading
+	for _, ref := range pod.Template.Refs {
+		if ref.ID == name {
+			reading.Add(ref.Use)
+		}
+	}
+	if follower != nil && !slices.ContainsFunc(follower.Mounted, func(i follow.Input) bool { return i.ID == name }) {
+		reading.All = true // It follows what it reads through the API.
+	}
+	reads := reading.All || slices.ContainsFunc(reading.Keys, f.matters)
+	if !reads || pod.Fault == cluster.Unschedulable {
+		return ""
+	}
+	changed := f.lastWrite(reading)
+	if follower != nil && follower.State != roll.FirstSeen && pod.Template.Pins[name] == "" {
+		if why := whyFollower(pod, *follower, name); why != "" {
+			return why
+		}
+		// Its baseline knows when a write changed nothing.
+		changed = cluster.Earliest(changed, follower.Object(name).Changed)
+	} else if reading.All && pod.Created.After(f.Original.Touched) && f.Past(pod) > cluster.NotCreated {
+		return fmt.Sprintf("%s was written after it was created, in a way that leaves no time, such as by removing a key", name)
+	}
+	if pod.Created.Before(changed) || pod.Created.Equal(changed) && f.Past(pod) != cluster.NotCreated {
+		return fmt.Sprintf("it was not created after %s was written, at %s", name, changed.Format(time.RFC3339))
+	}
+	return ""
+}
+
+// lastWrite returns a time by which what is read was in place.
+func (f Facts) lastWrite(reading copies.Reading) (last time.Time) {
+	keys := reading.Keys
+	if reading.All {
+		keys = slices.AppendSeq(slices.Clone(f.Keys), maps.Keys(f.Original.Data))
+	}
+	last = f.Original.Created
+	for _, key := range keys {
+		write, owned := f.Original.Writes[key]
+		if _, exists := f.Original.Data[key]; !owned || !exists {
+			write.Time = f.Original.Touched
+		}
+		if f.matters(key) {
+			last = cluster.Latest(last, write.Time)
+		}
+	}
+	return last
+}
+
+func whyFollower(pod *cluster.Pod, a roll.Assessment, name marks.Name) string {
+	if o := a.Object(name); o.Cause == roll.Changed || o.Cause == roll.Appeared || o.Cause == roll.Reverted {
+		return fmt.Sprintf("%s, and its workload has not been rolled", o)
+	}
+	for _, r := range slices.Backward(a.Baseline.History) {
+		if r.Purpose == baseline.Rotation && r.Change(name) != nil {
+			if pod.Created.Before(r.Started) && !r.Made(pod.Template.Marks) {
+				return "it is older than the roll for the last change to " + name.String()
+			}
+			break
+		}
+	}
+	return ""
+}
+
+func (f Facts) podReader(pod *cluster.Pod, follower *roll.Assessment, why string) Reader {
+	r := Reader{Object: pod.Key, Why: why}
+	w := f.Inventory.Workloads[f.Inventory.Top(pod.Identity).UID]
+	switch {
+	case pod.Deleting:
+		r.Advice, r.Leaving = "it is terminating", true
+	case w == nil:
+		r.Advice = "delete it, or restart what made it"
+	case w.Rollable && f.whyCopy(bound(w.Template)) == "" && (follower == nil || follower.Next == nil) && w.Status.Health == kinds.Progressing && !w.IsManual():
+		r.Advice, r.Leaving = w.String()+" is replacing its pods", true
+	default:
+		r.Advice = f.advice(w, follower)
+	}
+	return r
+}
+
+func (f Facts) advice(w *cluster.Workload, follower *roll.Assessment) string {
+	switch {
+	case w.Group == refs.Job.Group:
+		return fmt.Sprintf("let %s finish, or delete it and apply it again with the current value", w.Key)
+	case follower != nil && follower.Wait != nil:
+		return fmt.Sprintf("the roll of %s waits: %s", follower.Key, follower.Wait.Message)
+	case follower != nil && follower.Next != nil:
+		return fmt.Sprintf("the controller, or `kubectl keyturn sync`, rolls %s", follower.Key)
+	case follower != nil && follower.Object(f.Original.ID()).Behind:
+		return fmt.Sprintf("the pin of %s was undone; `kubectl keyturn retry` ends that", follower.Key)
+	case f.whyCopy(bound(w.Template)) != "":
+		return fmt.Sprintf("render %s with the current value, and apply it", w.Key)
+	case w.IsManual() || w.Status.Health == kinds.Failed:
+		return fmt.Sprintf("%s does not replace it, so delete it", w.Key)
+	}
+	return fmt.Sprintf("restart %s, as with `kubectl rollout restart`", w.Key)
+}

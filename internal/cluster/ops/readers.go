@@ -1,0 +1,52 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/leak"
+	"keyturn.dev/keyturn/internal/shared/marks"
+)
+
+// Original returns an object that a command is about, which must exist and be no copy.
+func (o *Ops) Original(ctx context.Context, namespace string, name marks.Name) (*cluster.Object, error) {
+	original, err := o.Reader.Object(ctx, cluster.KeyOf(namespace, name))
+	switch {
+	case err != nil:
+		return nil, err
+	case original == nil:
+		return nil, fmt.Errorf("namespace %s has no %s, so there is no current value to compare with", namespace, name)
+	case original.IsCopy():
+		return nil, fmt.Errorf("%s is a copy; name its original, %s", name, original.Sibling(original.Source))
+	}
+	return original, nil
+}
+
+// Readers returns what holds an earlier value of an object: of some keys, or with
+// nil of any. unknown says why the inventory may not show them all.
+func (o *Ops) Readers(ctx context.Context, inv *cluster.Inventory, original *cluster.Object, keys []string, memory *Memory) (readers []leak.Reader, unknown []error) {
+	facts := leak.Facts{Inventory: inv, Original: original, Keys: keys, Copies: map[marks.Name]*cluster.Object{}}
+	unknown = inv.Errors()
+	for _, name := range leak.CopiesOf(inv, original.ID()) {
+		object, err := o.Reader.Object(ctx, cluster.KeyOf(inv.Name, name))
+		if err != nil {
+			unknown = append(unknown, err)
+		}
+		if object == nil || object.IsCopy() {
+			facts.Copies[name] = object
+		}
+	}
+	// A follower can read it through the API, which no pod's spec shows.
+	plan := o.Plan(ctx, inv, memory)
+	for _, step := range plan.Steps {
+		if step.State == "" && step.Follows(original.ID()) {
+			unknown = append(unknown, fmt.Errorf("%s: %w", step.Key, step.Err))
+		}
+	}
+	facts.Followers = plan.Assessments()
+	facts.Past = func(pod *cluster.Pod) cluster.PodPast {
+		return o.Reader.PodPast(ctx, pod.Identity, original.ResourceVersion)
+	}
+	return leak.Readers(facts), unknown
+}

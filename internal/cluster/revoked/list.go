@@ -1,0 +1,194 @@
+// Package revoked is the stored list of a namespace's revoked values. It holds
+// salted digests, by which a value is known when it comes back, and is found
+// inside other text once every copy of it is gone.
+package revoked
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/shared/digest"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
+)
+
+// Name is the Secret that holds a namespace's List, under DataKey.
+var Name = marks.Name{Kind: refs.Secret, Name: "keyturn.revoked"}
+
+const (
+	// DataKey is the one key of that Secret.
+	DataKey = "revoked"
+	// SaltSize is the length of a salt in bytes.
+	SaltSize = 32
+
+	formatVersion = 1
+	digestDigits  = 32
+)
+
+// List is stored in clusters, so a field can be added but none can change. A nil
+// List has nothing in it.
+type List struct {
+	Version int `json:"version"`
+	// UID is that of its own Secret, which nobody knows before creating that. So one
+	// who may only create Secrets cannot plant guesses, and see which raises a problem.
+	UID  types.UID `json:"uid"`
+	Salt []byte    `json:"salt"`
+	// Objects is keyed by "secret/NAME" or "configmap/NAME".
+	Objects map[string]Object `json:"objects"`
+}
+
+// Object is what has been revoked of one Secret or ConfigMap.
+type Object struct {
+	Values []Value `json:"values"`
+	// Copies are the names of those that held one, which a revision may still name.
+	Copies []string `json:"copies,omitempty"`
+}
+
+// Value is one that a key has had.
+type Value struct {
+	Key string `json:"key"`
+	Fingerprint
+	// Trimmed is the value without the white space around it, if it has any.
+	Trimmed *Fingerprint `json:"trimmed,omitempty"`
+}
+
+// Fingerprint stands for some bytes.
+type Fingerprint struct {
+	Length  int    `json:"length"`
+	Rolling uint32 `json:"rolling"`
+	Digest  string `json:"digest"`
+}
+
+// New starts the List for the Secret with that UID.
+func New(uid types.UID, salt []byte) *List {
+	return &List{Version: formatVersion, UID: uid, Salt: salt, Objects: map[string]Object{}}
+}
+
+// The errors of Parse.
+var (
+	ErrNewer   = errors.New("it was written by a newer keyturn; upgrade this one")
+	ErrForeign = errors.New("it is damaged, or was not written in place by keyturn, as after a restore from a backup")
+)
+
+// Parse reads the Secret. One that has just been created holds no List.
+func Parse(secret *cluster.Object) (*List, error) {
+	if secret == nil || len(secret.Data) == 0 && secret.Type == marks.Revoked {
+		return nil, nil
+	}
+	var l List
+	err := json.Unmarshal(secret.Data[DataKey], &l)
+	switch {
+	case secret.Type != marks.Revoked || l.UID != secret.UID:
+		return nil, ErrForeign
+	case l.Version > formatVersion:
+		return nil, ErrNewer
+	case err != nil || l.Version != formatVersion || len(l.Salt) != SaltSize:
+		return nil, ErrForeign
+	}
+	return &l, nil
+}
+
+// Encode gives the value of DataKey.
+func (l *List) Encode() []byte {
+	data, _ := json.Marshal(l) // It holds only strings and numbers.
+	return data
+}
+
+// Of returns what has been revoked of an object.
+func (l *List) Of(name marks.Name) Object {
+	if l == nil {
+		return Object{}
+	}
+	return l.Objects[name.String()]
+}
+
+// Names returns the objects of which something has been revoked.
+func (l *List) Names() []marks.Name {
+	if l == nil {
+		return nil
+	}
+	var names []marks.Name
+	for _, text := range slices.Sorted(maps.Keys(l.Objects)) {
+		list, _ := marks.ParseNameList(text)
+		names = append(names, list.Names...)
+	}
+	return names
+}
+
+func (l *List) fingerprint(value []byte) Fingerprint {
+	return Fingerprint{Length: len(value), Rolling: newRoller(l.Salt, len(value)).of(value), Digest: l.digest(value)}
+}
+
+func (l *List) digest(value []byte) string {
+	h := digest.New(l.Salt, "keyturn/revoked/v1")
+	h.Add(string(value))
+	return h.Hex()[:digestDigits]
+}
+
+func (l *List) is(value []byte, f Fingerprint) bool {
+	return len(value) == f.Length && l.digest(value) == f.Digest
+}
+
+// KeysIn returns, sorted, the keys that have a revoked value in the data of an object or of its copy.
+func (l *List) KeysIn(name marks.Name, data map[string][]byte) (keys []string) {
+	for _, v := range l.Of(name).Values {
+		if value, has := data[v.Key]; has && l.is(value, v.Fingerprint) {
+			keys = append(keys, v.Key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// Keys returns, sorted, those of which a value has been revoked.
+func (o Object) Keys() (keys []string) {
+	for _, v := range o.Values {
+		keys = append(keys, v.Key)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// Add revokes a value of a key.
+func (l *List) Add(name marks.Name, key string, value []byte) {
+	if len(l.KeysIn(name, map[string][]byte{key: value})) > 0 {
+		return
+	}
+	v := Value{Key: key, Fingerprint: l.fingerprint(value)}
+	if trimmed := bytes.TrimSpace(value); len(trimmed) < len(value) {
+		v.Trimmed = new(l.fingerprint(trimmed))
+	}
+	object := l.Of(name)
+	object.Values = append(object.Values, v)
+	l.set(name, object)
+}
+
+// AddCopy notes that a copy holds a revoked value.
+func (l *List) AddCopy(name marks.Name, copyName string) {
+	if object := l.Of(name); !slices.Contains(object.Copies, copyName) {
+		object.Copies = append(object.Copies, copyName)
+		l.set(name, object)
+	}
+}
+
+// Allow takes back the revocation of the values in an object's data.
+func (l *List) Allow(name marks.Name, data map[string][]byte) {
+	object := l.Of(name)
+	object.Values = slices.DeleteFunc(object.Values, func(v Value) bool { return l.is(data[v.Key], v.Fingerprint) })
+	l.set(name, object)
+}
+
+func (l *List) set(name marks.Name, object Object) {
+	if l.Objects == nil {
+		l.Objects = map[string]Object{}
+	}
+	if l.Objects[name.String()] = object; len(object.Values) == 0 {
+		delete(l.Objects, name.String())
+	}
+}

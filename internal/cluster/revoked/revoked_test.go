@@ -1,0 +1,77 @@
+package revoked_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/cluster/revoked"
+	"keyturn.dev/keyturn/internal/shared/marks"
+)
+
+var db = clustertest.Secret("db").ID()
+
+func listOf(pairs ...string) *revoked.List {
+	list := revoked.New("keyturn.revoked", bytes.Repeat([]byte{7}, revoked.SaltSize))
+	for i := 0; i < len(pairs); i += 2 {
+		list.Add(db, pairs[i], []byte(pairs[i+1]))
+	}
+	return list
+}
+
+func TestAValueIsKnownUnderItsOwnKeyOnly(t *testing.T) {
+	list := listOf("password", "hunter2", "password", "hunter2", "port", "5432")
+	data := clustertest.Data("password", "hunter2", "port", "5433", "other", "5432")
+	if got := fmt.Sprint(list.KeysIn(db, data), len(list.Of(db).Values)); got != "[password] 2" {
+		t.Errorf("got %s", got)
+	}
+	if list.Allow(db, data); len(list.KeysIn(db, data)) > 0 || len(list.Of(db).Values) != 1 {
+		t.Errorf("after it is allowed there is %+v", list.Of(db))
+	}
+}
+
+func TestFind(t *testing.T) {
+	long := strings.Repeat("0123456789abcdef", 300)
+	searcher := listOf("password", "hunter-22\n", "pin", "1234", "key", long, "user", "someone-else").Searcher(db, []string{"password", "pin", "key"})
+	for text, want := range map[string]string{
+		"hunter-22": "password", "redis://app:hunter-22@db": "password", "xx" + long: "key",
+		"hunter-2": "", "hunter-23": "", long[1:]: "", "1234": "", "someone-else": "",
+	} {
+		if got := searcher.Find([]byte(text)); got != want {
+			t.Errorf("%.30q gives %q, want %q", text, got, want)
+		}
+	}
+	if fmt.Sprint(searcher.Short) != "[pin]" {
+		t.Errorf("the short keys are %v", searcher.Short)
+	}
+}
+
+// Clusters hold these. If a digest changed, a revoked value would no longer be known.
+func TestTheStoredFormatIsFrozen(t *testing.T) {
+	const stored = `{"version":1,"uid":"keyturn.revoked","salt":"BwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwc=","objects":{"secret/db":{"values":[{"key":"password","length":9,"rolling":2018923000,"digest":"b085af44c95f060e717224e97d5a79bc"}]}}}`
+	if got := string(listOf("password", "hunter-22").Encode()); got != stored {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestParseTrustsOnlyAListThatWasWrittenInPlace(t *testing.T) {
+	text := string(listOf("password", "hunter2").Encode())
+	for name, c := range map[string]struct {
+		secret, text string
+		want         error
+	}{
+		"keyturn's":  {"keyturn.revoked", text, nil},
+		"planted":    {"with-another-uid", text, revoked.ErrForeign},
+		"damaged":    {"keyturn.revoked", text[:40], revoked.ErrForeign},
+		"from later": {"keyturn.revoked", strings.Replace(text, `"version":1`, `"version":2`, 1), revoked.ErrNewer},
+	} {
+		secret := clustertest.Secret(c.secret, revoked.DataKey, c.text)
+		secret.Type = marks.Revoked
+		if list, err := revoked.Parse(secret); !errors.Is(err, c.want) || (len(list.Names()) == 1) != (c.want == nil) {
+			t.Errorf("%s: got %v, %v", name, list.Names(), err)
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package revoked
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"keyturn.dev/keyturn/internal/shared/marks"
+)
+
+// MinLength is the least that a value must have to be searched for. A shorter one
+// would be found by chance.
+const MinLength = 8
+
+// roller is Rabin and Karp's hash of a window that slides over a text. It spares
+// a digest of each window.
+type roller struct {
+	// base is odd, and power is base to the length of the window.
+	base, power uint64
+}
+
+func newRoller(salt []byte, length int) roller {
+	r := roller{base: binary.BigEndian.Uint64(salt) | 1, power: 1}
+	for range length {
+		r.power *= r.base
+	}
+	return r
+}
+
+func (r roller) of(window []byte) uint32 {
+	var sum uint64
+	for _, b := range window {
+		sum = sum*r.base + uint64(b)
+	}
+	return r.top(sum)
+}
+
+// top mixes the sum once more, or the last byte would hardly touch its top bits.
+func (r roller) top(sum uint64) uint32 { return uint32(sum * r.base >> 32) }
+
+// Searcher finds the revoked values of one object inside other text.
+type Searcher struct {
+	list    *List
+	needles []needle
+	// Short has the keys with a value that is too short to search for.
+	Short []string
+}
+
+type needle struct {
+	Fingerprint
+	roller
+	key string
+}
+
+// Searcher returns one for the values of some of an object's keys.
+func (l *List) Searcher(name marks.Name, keys []string) Searcher {
+	s := Searcher{list: l}
+	for _, v := range l.Of(name).Values {
+		f := v.Fingerprint
+		if v.Trimmed != nil && v.Trimmed.Length >= MinLength {
+			f = *v.Trimmed
+		}
+		switch {
+		case !slices.Contains(keys, v.Key):
+		case f.Length >= MinLength:
+			s.needles = append(s.needles, needle{f, newRoller(l.Salt, f.Length), v.Key})
+		case !slices.Contains(s.Short, v.Key):
+			s.Short = append(s.Short, v.Key)
+		}
+	}
+	return s
+}
+
+// Find returns a key of which the text holds a revoked value, or "".
+func (s Searcher) Find(text []byte) string {
+	for _, n := range s.needles {
+		if len(text) < n.Length {
+			continue
+		}
+		var sum uint64
+		for i, b := range text {
+			if sum = sum*n.base + uint64(b); i >= n.Length {
+				sum -= n.power * uint64(text[i-n.Length])
+			}
+			if start := i + 1 - n.Length; start >= 0 && n.top(sum) == n.Rolling && s.list.is(text[start:i+1], n.Fingerprint) {
+				return n.key
+			}
+		}
+	}
+	return ""
+}
