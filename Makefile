@@ -5,7 +5,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 TOOLS := $(CURDIR)/.tools/main/bin
 VERSION := $(shell sed -n 's/^version: //p' plugin.yaml)
 
-.PHONY: build test lint e2e e2e-rollouts bench fuzz dist tools
+.PHONY: build test lint e2e e2e-rollouts soak bench fuzz dist tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -38,6 +38,11 @@ e2e-rollouts: tools $(ROLLOUTS)
 
 $(ROLLOUTS): e2e/rollouts/go.mod
 	cd e2e/rollouts && go build -o $@ github.com/argoproj/argo-rollouts/cmd/rollouts-controller
+
+SEED := 1
+soak: tools
+	go test -vet=off -count=1 -timeout 1h ./internal/cluster/simulation -run 'TestSimulation$$' -rotations 10000 -seed $(SEED)
+	cd e2e && go test -vet=off -count=1 -timeout 1h -parallel 8 . -run 'TestSoak$$' -rotations 200 -seed $(SEED)
 
 bench: tools
 	cd e2e && go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m -p 1 ./bench .

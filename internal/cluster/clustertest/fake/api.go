@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -71,6 +72,9 @@ func (c *Cluster) write(verb string, id cluster.Identity, apply func(*stored)) e
 		return apierrors.NewConflict(resource, id.Name, errors.New("it has been changed"))
 	default:
 		apply(s)
+		if c.Written != nil {
+			c.Written(Request{verb, id.Key}, cmp.Or(s, &stored{}).record)
+		}
 	}
 	return fault.Err
 }

@@ -23,8 +23,11 @@ func (c *Cluster) Settle() {
 
 // Step runs each controller once and then the kubelet, and reports whether anything changed.
 func (c *Cluster) Step() bool {
-	before := c.version
-	for _, s := range c.sorted(func(key cluster.Key, _ *stored) bool { return key.Group == refs.Deployment.Group }) {
+	before, changed := c.version, c.changed
+	c.changed = map[string]bool{}
+	for _, s := range c.sorted(func(key cluster.Key, _ *stored) bool {
+		return changed[key.Namespace] && key.Group == refs.Deployment.Group
+	}) {
 		switch keyOf(s.Unstructured).GroupKind() {
 		case refs.Deployment:
 			c.runDeployment(s)

@@ -51,6 +51,17 @@ func (n Namespace) Get(id string) *unstructured.Unstructured {
 	return nil
 }
 
+// Peek returns all that the namespace holds.
+func (n Namespace) Peek() *cluster.Inventory {
+	inv := cluster.NewInventory(n.Name)
+	for key, s := range n.objects {
+		if key.Namespace == n.Name {
+			inv.Add(s.record)
+		}
+	}
+	return inv
+}
+
 // Data returns the values of a Secret or a ConfigMap, or nil if there is none.
 func (n Namespace) Data(id string) map[string][]byte {
 	if object := n.objectOf(n.objects[n.Key(id)]); object != nil {

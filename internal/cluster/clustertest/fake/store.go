@@ -28,6 +28,8 @@ type Cluster struct {
 	Registry kinds.Registry
 	// Intercept sees each request of the code under test, and can spoil it.
 	Intercept func(Request) Fault
+	// Written hears of each such write that is carried out, and of the record that it replaced, if any.
+	Written func(request Request, before cluster.Record)
 	// Requests and Events are all so far.
 	Requests []Request
 	Events   []cluster.Event
@@ -46,6 +48,8 @@ type Cluster struct {
 	now     time.Time
 	version int
 	objects map[cluster.Key]*stored
+	// changed has the namespaces in which the controllers may have something to do.
+	changed map[string]bool
 }
 
 type stored struct {
@@ -64,11 +68,14 @@ var Epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // New returns an empty cluster that knows the declared kinds too.
 func New(t testing.TB, declared ...kinds.Kind) *Cluster {
-	return &Cluster{Registry: kinds.New(declared...), t: t, now: Epoch, objects: map[cluster.Key]*stored{}}
+	return &Cluster{Registry: kinds.New(declared...), t: t, now: Epoch, objects: map[cluster.Key]*stored{}, changed: map[string]bool{}}
 }
 
 // Now implements ops.Clock.
 func (c *Cluster) Now() time.Time { return c.now }
+
+// Version is the resourceVersion of the last change to any object.
+func (c *Cluster) Version() int { return c.version }
 
 // Sleep implements ops.Clock. The cluster's own controllers work meanwhile.
 func (c *Cluster) Sleep(period time.Duration) {
@@ -92,6 +99,7 @@ func (c *Cluster) put(object *unstructured.Unstructured) *stored {
 		return before
 	}
 	c.version++
+	c.changed[key.Namespace] = true
 	object.SetResourceVersion(strconv.Itoa(c.version))
 	s := &stored{Unstructured: object, created: c.version}
 	if before == nil {

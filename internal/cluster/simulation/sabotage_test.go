@@ -1,0 +1,113 @@
+package simulation_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"testing"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/shared/marks"
+)
+
+// sabotage breaks one of keyturn's safeguards from outside. The zero value breaks none.
+type sabotage struct {
+	ops      func(*ops.Ops)
+	gcReader func(ops.Reader) ops.Reader
+	// weather, if set, holds throughout, so that what the safeguard is for comes soon.
+	weather *weather
+}
+
+func (s sabotage) in(w weather) sabotage {
+	s.weather = &w
+	return s
+}
+
+func TestTheSimulationFindsASafeguardThatIsBroken(t *testing.T) {
+	fair, crashes, races := weather{}, weather{crash: 0.4}, weather{race: 0.9}
+	for _, c := range []struct {
+		name   string
+		broken sabotage
+		want   rule
+		// seed is where the search starts. One that shows the fault keeps the test short.
+		seed uint64
+	}{
+		{"each roll is forced", sabotage{ops: func(o *ops.Ops) { o.Roll.Force = true }}.in(fair), firstStageOnly, 6},
+		{"there is no soak", sabotage{ops: func(o *ops.Ops) { o.Roll.Soak = 0 }}.in(fair), firstStageOnly, 6},
+		{"a rejection is not stored", saving(func(b *baseline.Baseline, _ map[string]string) { b.Rejection = nil }).in(crashes), firstStageOnly, 5},
+		{"the intent is not stored", saving(func(b *baseline.Baseline, _ map[string]string) { b.Intent = nil }).in(crashes), firstStageOnly, 8},
+		{"a baseline keeps no copies", saving(func(_ *baseline.Baseline, annotations map[string]string) { delete(annotations, marks.Keeps) }).in(races), noMissingCopy, 1},
+		{"gc is shown no baselines", sabotage{gcReader: func(r ops.Reader) ops.Reader { return noBaselines{r} }}.in(races), noMissingCopy, 1},
+		{"a stuck pod is not deleted", sabotage{ops: func(o *ops.Ops) { o.Writer = noDeletes{o.Writer} }}.in(fair), endsWell, 8},
+		{"a patch is not sent", sabotage{ops: func(o *ops.Ops) { o.Writer = noPatches{o.Writer} }}.in(fair), noneLost, 0},
+		{"the way back is not stored", saving(func(b *baseline.Baseline, _ map[string]string) { b.Former = nil }).in(crashes), goesBack, 3},
+		{"a roll's digests are not stored", saving(forgetDigests).in(crashes), noneRepeated, 0},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			const seeds = 60
+			others := map[rule]int{}
+			for seed := c.seed; seed < c.seed+seeds; seed++ {
+				switch v := simulate(t, seed, 8, c.broken).violation; {
+				case v == nil:
+				case v.rule == c.want:
+					t.Logf("seed %d: %s", seed, v.detail)
+					return
+				default:
+					others[v.rule]++
+				}
+			}
+			t.Errorf("%q held for %d seeds; other rules that broke: %v", c.want, seeds, others)
+		})
+	}
+}
+
+// saving edits each baseline on its way to the server.
+func saving(edit func(*baseline.Baseline, map[string]string)) sabotage {
+	return sabotage{ops: func(o *ops.Ops) { o.Writer = editedSaves{o.Writer, edit} }}
+}
+
+func forgetDigests(b *baseline.Baseline, _ map[string]string) {
+	b.Objects[secret(followed).String()] = baseline.Entry{All: true, Other: &baseline.Span{Last: &baseline.Seen{Keys: b.Objects[secret(followed).String()].Keys}}}
+}
+
+type editedSaves struct {
+	ops.Writer
+	edit func(_ *baseline.Baseline, annotations map[string]string)
+}
+
+func (w editedSaves) Save(ctx context.Context, own cluster.OwnSecret, existing *cluster.Object) (*cluster.Object, error) {
+	if own.Type == marks.Baseline {
+		b, err := baseline.Parse(own.Data[baseline.DataKey])
+		if err != nil {
+			return nil, fmt.Errorf("keyturn wrote a baseline that it cannot read: %w", err)
+		}
+		w.edit(b, own.Annotations)
+		own.Data = map[string][]byte{baseline.DataKey: b.Encode()}
+	}
+	return w.Writer.Save(ctx, own, existing)
+}
+
+type noPatches struct{ ops.Writer }
+
+func (w noPatches) PatchTemplate(ctx context.Context, workload cluster.Workload, annotations map[string]string) (*cluster.Workload, error) {
+	if len(workload.Template.Pins) == 0 { // its adoption
+		return w.Writer.PatchTemplate(ctx, workload, annotations)
+	}
+	return ops.DryRun{}.PatchTemplate(ctx, workload, annotations)
+}
+
+type noDeletes struct{ ops.Writer }
+
+func (noDeletes) Delete(context.Context, cluster.Identity) error { return nil }
+
+type noBaselines struct{ ops.Reader }
+
+func (r noBaselines) Inventories(ctx context.Context, scope string) []*cluster.Inventory {
+	all := r.Reader.Inventories(ctx, scope)
+	for _, inv := range all {
+		maps.DeleteFunc(inv.Objects, func(_ marks.Name, meta *cluster.Meta) bool { return meta.IsBaseline })
+	}
+	return all
+}
