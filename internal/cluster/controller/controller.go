@@ -64,7 +64,7 @@ func Run(ctx context.Context, config *rest.Config, options Options, log *slog.Lo
 	ctrllog.SetLogger(logr.FromSlogHandler(log.Handler()))
 	klog.SetSlogLogger(log)
 
-	tightenHeap(options)
+	tightenHeap()
 	c := newController(options, o, log)
 	cache := client.NewCache(kube.CacheOptions{
 		Scopes: options.scopes(), Resync: options.Resync, InstallPoll: min(installPoll, options.Resync),
