@@ -18,6 +18,9 @@ dryRun: false
 #   - {group: apps.kruise.io, kind: CloneSet, resource: clonesets}
 kinds: []
 
+# Obey the annotations of Stakater Reloader, so that its workloads need no edit.
+reloaderAnnotations: false
+
 sync:
   debounce: 5s
   maxInFlight: 5

@@ -38,6 +38,9 @@ spec:
             {{- range .Values.kinds }}
             - --kinds={{ .kind }}.{{ .group }}{{ with .path }}={{ . }}{{ end }}
             {{- end }}
+            {{- if .Values.reloaderAnnotations }}
+            - --reloader-annotations
+            {{- end }}
             - --dry-run={{ .Values.dryRun }}
             - --debounce={{ .Values.sync.debounce }}
             - --max-in-flight={{ .Values.sync.maxInFlight | int }}
