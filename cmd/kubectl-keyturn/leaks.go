@@ -65,7 +65,7 @@ func (p *plugin) revokeCommand() *cobra.Command {
 		Long: `Write a new value first. This then revokes each earlier value of the keys that have changed: it moves
 readers off them now, deletes the copies that hold one, and searches the namespace. It lists what
 remains and how to remove it, and exits 3 until nothing does. It can be run again at any time.`,
-		Example: `  kubectl keyturn revoke db --dry-run
+		Example: `  kubectl keyturn revoke db --key password --dry-run
   kubectl keyturn revoke db --key password --helm-history`,
 		PreRunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if valueFile == "" {
@@ -81,6 +81,8 @@ remains and how to remove it, and exits 3 until nothing does. It can be run agai
 	set := cmd.Flags()
 	set.StringSliceVar(&request.Keys, "key", nil, "revoke the earlier values of this key only; can be given several times")
 	set.StringVar(&valueFile, "value-file", "", "a file, or - for stdin, with an earlier value of which the cluster has no copy")
+	set.BoolVar(&request.KeepCurrent, "keep-current", false, "take the current value for the new one, though it is over a day old or has been there before")
+	set.StringSliceVar(&request.SkipKinds, "skip-kind", nil, "a kind, as Kind.group, that need not be searched if it cannot be listed; can be given several times")
 	set.BoolVar(&request.HelmHistory, "helm-history", false, "delete Helm's superseded release records that hold a revoked value")
 	set.DurationVar(&request.Timeout, "timeout", defaultTimeout, "how long to wait for pods to be replaced")
 	flags.Roll(set, &p.roll)

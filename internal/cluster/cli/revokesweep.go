@@ -17,6 +17,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/leak"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/revoked"
+	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
@@ -27,6 +28,8 @@ type finding struct {
 	// copy is set for a copy of the revoked object, and release for a record of Helm's.
 	copy    *cluster.Meta
 	release *leak.Release
+	// other is set for any other Secret or ConfigMap, which has readers of its own.
+	other *cluster.Meta
 }
 
 // sweep deletes what it may, and notes each place that holds a value, or did.
@@ -36,22 +39,49 @@ func (r *revoker) sweep(ctx context.Context) {
 		fmt.Fprintf(r.Err, "warning: a value of %s has under %d bytes, so it is looked for only in the object's own copies and Helm's records of it\n",
 			cluster.Abridge(searcher.Short), revoked.MinLength)
 	}
-	findings, latest := r.search(ctx, searcher)
+	findings, releases := r.search(ctx, searcher)
 	inv := r.withoutMoved(r.Ops.Inventory(ctx, r.Namespace))
 	if original, err := r.Ops.Original(ctx, r.Namespace, r.Object); err != nil {
 		r.places = append(r.places, unknownPlace(err))
 	} else {
 		r.places = append(r.places, placesOf(r.Ops.Readers(ctx, inv, original, r.Keys, &ops.Memory{}))...)
 	}
+	r.sweepHolders(ctx, inv, findings)
 	for _, f := range findings {
 		switch {
 		case f.copy != nil:
 			r.places = append(r.places, r.deleteCopy(ctx, inv, f))
 		case f.release != nil:
-			r.places = append(r.places, r.deleteRecord(ctx, f, latest[f.release.Name]))
+			r.places = append(r.places, r.deleteRecord(ctx, f, releases[f.release.Name]))
 		default:
 			r.places = append(r.places, Place{Object: f.String(), Result: Remains, Detail: f.describe(), Advice: r.adviceFor(inv, f)})
 		}
+	}
+}
+
+// sweepHolders remembers the other objects that hold a value, and looks for the
+// pods that got it from one that no longer does.
+func (r *revoker) sweepHolders(ctx context.Context, inv *cluster.Inventory, findings []finding) {
+	var holders []marks.Name
+	for _, f := range findings {
+		if f.other != nil && slices.ContainsFunc(f.fields, leak.Field.IsData) {
+			holders = append(holders, f.other.ID())
+		}
+	}
+	for _, name := range r.list.HoldersOf(r.Object) {
+		if !slices.Contains(holders, name) {
+			r.places = append(r.places, placesOf(r.Ops.FormerReaders(ctx, inv, name))...)
+		}
+	}
+	if len(holders) == 0 {
+		return
+	}
+	if _, err := r.Ops.AmendRevoked(ctx, r.Namespace, func(list *revoked.List) {
+		for _, name := range holders {
+			list.AddHolder(r.Object, name)
+		}
+	}); err != nil {
+		r.places = append(r.places, unknownPlace(err))
 	}
 }
 
@@ -72,48 +102,65 @@ func (r *revoker) withoutMoved(inv *cluster.Inventory) *cluster.Inventory {
 	return &after
 }
 
-// search goes through the namespace. It also returns the last revision of each Helm release.
-func (r *revoker) search(ctx context.Context, searcher revoked.Searcher) (findings []finding, latest map[string]int) {
-	latest = map[string]int{}
-	var notSearched []string
+// helmRelease is what the records of one release show together.
+type helmRelease struct {
+	latest int
+	// renders means that the revoked object is, or was, one of its manifests.
+	renders bool
+}
+
+// search goes through the namespace.
+func (r *revoker) search(ctx context.Context, searcher revoked.Searcher) (findings []finding, releases map[string]helmRelease) {
+	releases = map[string]helmRelease{}
 	for _, unlisted := range r.Ops.Reader.Scan(ctx, r.Namespace, func(object *unstructured.Unstructured) {
 		f := finding{Identity: cluster.IdentityOf(object), fields: leak.Search(object, searcher.Find)}
-		var versions []map[string][]byte
+		versions := map[string][]map[string][]byte{}
 		if f.Group == "" && slices.Contains(refs.Kinds, refs.Kind(f.Kind)) {
-			if f.release = leak.ReleaseOf(object, r.Object); f.release != nil {
-				versions, latest[f.release.Name] = f.release.Versions, max(latest[f.release.Name], f.release.Revision)
-			} else if whole, _ := kube.ObjectOf(object); whole != nil && whole.IsCopy() && whole.Sibling(whole.Source) == r.Object {
-				versions, f.copy = append(versions, whole.Data), &whole.Meta
-			} else if whole != nil && whole.ID() == r.Object {
-				versions = append(versions, whole.Data)
+			whole, _ := kube.ObjectOf(object)
+			switch f.release = leak.ReleaseOf(object, r.Object); {
+			case f.release != nil:
+				known := releases[f.release.Name]
+				releases[f.release.Name] = helmRelease{max(known.latest, f.release.Revision), known.renders || len(f.release.Versions) > 0}
+				versions["data"] = f.release.Versions
+			case whole == nil:
+			case whole.IsCopy() && whole.Sibling(whole.Source) == r.Object:
+				versions["data"], f.copy = []map[string][]byte{whole.Data}, &whole.Meta
+			case whole.ID() == r.Object:
+				versions["data"], versions[leak.LastAppliedPath] = []map[string][]byte{whole.Data}, []map[string][]byte{leak.LastApplied(object)}
+			default:
+				f.other = &whole.Meta
 			}
 		}
 		// These count whatever their length.
-		for _, version := range versions {
-			for _, key := range r.list.KeysIn(r.Object, version) {
-				if len(f.fields) == 0 && slices.Contains(r.Keys, key) {
-					f.fields = append(f.fields, leak.Field{Path: "data", Key: key})
+		for _, path := range slices.Sorted(maps.Keys(versions)) {
+			for _, version := range versions[path] {
+				for _, key := range r.list.KeysIn(r.Object, version) {
+					if len(f.fields) == 0 && slices.Contains(r.Keys, key) {
+						f.fields = append(f.fields, leak.Field{Path: path, Key: key})
+					}
 				}
 			}
 		}
 		if len(f.fields) > 0 {
 			// A slip can put a value into a name, too.
 			if searcher.Find([]byte(f.Name)) != "" {
-				f.Name, f.copy, f.release = "(a name that holds the value)", nil, nil
+				f.Name, f.copy, f.release, f.other = "(a name that holds the value)", nil, nil, nil
 			}
 			findings = append(findings, f)
 		}
 	}) {
+		place, kind := unknownPlace(unlisted.Err), unlisted.Kind.String()
 		if unlisted.Custom {
-			notSearched = append(notSearched, unlisted.Kind.String())
-		} else if place := unknownPlace(unlisted.Err); !slices.Contains(r.places, place) {
+			place.Advice = fmt.Sprintf("if no such object can hold the value, add --skip-kind '%s'", kind)
+		}
+		switch {
+		case unlisted.Custom && slices.ContainsFunc(r.SkipKinds, func(skip string) bool { return strings.EqualFold(skip, kind) }):
+			r.skipped = append(r.skipped, kind)
+		case !slices.Contains(r.places, place):
 			r.places = append(r.places, place)
 		}
 	}
-	if len(notSearched) > 0 {
-		fmt.Fprintf(r.Err, "warning: these other kinds could not be listed, and were not searched: %s\n", strings.Join(notSearched, ", "))
-	}
-	return findings, latest
+	return findings, releases
 }
 
 func (f finding) describe() string {
@@ -163,12 +210,14 @@ func (r *revoker) deleteCopy(ctx context.Context, inv *cluster.Inventory, f find
 	return place
 }
 
-func (r *revoker) deleteRecord(ctx context.Context, f finding, latest int) Place {
+func (r *revoker) deleteRecord(ctx context.Context, f finding, all helmRelease) Place {
 	release := f.release
 	place := Place{Object: f.String(), Result: Remains, Detail: fmt.Sprintf("Helm's record of %s, revision %d (%s), with %s", release.Name, release.Revision, release.Status, f.describe())}
 	switch {
-	case !release.IsSuperseded(latest):
+	case !release.IsSuperseded(all.latest):
 		place.Advice = "Helm needs it; upgrade the release without the value, then run this with --helm-history"
+	case r.keysGuessed && !all.renders:
+		place.Advice = "it is another release's history; name the keys that leaked with --key, and --helm-history deletes it"
 	case !r.HelmHistory:
 		place.Advice = "--helm-history deletes it, after which Helm cannot roll back to that revision"
 	default:
@@ -187,6 +236,9 @@ func (r *revoker) adviceFor(inv *cluster.Inventory, f finding) string {
 	switch {
 	case !slices.ContainsFunc(f.fields, func(field leak.Field) bool { return !field.IsLastApplied() }):
 		return fmt.Sprintf("`kubectl annotate %s %s-`", target, corev1.LastAppliedConfigAnnotation)
+	case f.other != nil && f.other.IsCopy():
+		original := f.other.Sibling(f.other.Source)
+		return fmt.Sprintf("it is a copy of %s; take the value out of that, then run `kubectl keyturn revoke -n %s %s`", original, r.Namespace, original)
 	case f.GroupKind() == refs.Job, f.GroupKind() == refs.Pod && f.Owner == "", w != nil && inv.IsHistory(w), f.Kind == "Event":
 		return fmt.Sprintf("`kubectl delete %s`", target)
 	case f.Owner != "":

@@ -67,6 +67,8 @@ func (s Session) Wait(ctx context.Context, name marks.Name, timeout time.Duratio
 	verdict := fmt.Sprintf("No running pod holds an earlier value of %s.", name)
 	if gone = allGone(places); !gone {
 		verdict = fmt.Sprintf("An earlier value of %s is still in use, or may be.", name)
+	} else if !leak.IsRead(s.Ops.Inventory(ctx, s.Namespace), name) {
+		verdict += " No pod's spec names it or a copy of it, so check the name and the namespace."
 	}
 	return gone, s.printPlaces(format, placeReport{Object: name.String(), Gone: gone, Places: places}, verdict)
 }
@@ -99,6 +101,9 @@ type placeReport struct {
 	DryRun bool     `json:"dryRun,omitempty"`
 	Gone   bool     `json:"gone"`
 	Places []Place  `json:"places"`
+	// KeptSince is when the value that stays was written.
+	KeptSince    time.Time `json:"keptSince,omitzero"`
+	SkippedKinds []string  `json:"skippedKinds,omitempty"`
 	// Rolls are the lines that say what was done to readers.
 	Rolls []result `json:"rolls,omitempty"`
 }

@@ -117,3 +117,49 @@ func TestWaitWaitsForARollout(t *testing.T) {
 		})
 	}
 }
+
+func TestWaitCountsAPodThatStartedOnAValueThatKeyturnNeverSaw(t *testing.T) {
+	term := oneReader(t, "keyturn.dev/follow: db", "a", fresh)
+	term.write("db", "a", leaked)
+	term.later(func() { term.Redeploy("Deployment/web") })
+	term.write("db", "a", fresh)
+	term.expectLines(term.expectWait(false), 1, "Pod/web-", "remains")
+}
+
+func TestWaitPassesAFollowerAfterAWriteThatChangedNothingForIt(t *testing.T) {
+	term := fleet(t, 0)
+	term.write("db", "a", fresh, "b", "0")
+	term.later(func() { term.Deploy("Deployment/web", "keyturn.dev/follow: db", fake.Mount("db", "a")) }, func() { term.sync(nil) })
+	term.write("db", "a", fresh, "b", "1")
+	term.expectWait(true)
+}
+
+func TestWaitCountsAnOldPodThatReadsAKeyThatTheTemplateDoesNot(t *testing.T) {
+	term := fleet(t, 0)
+	term.write("db", "a", leaked, "b", "0")
+	deploy := func(keys ...string) {
+		term.later(func() { term.Deploy("Deployment/web", "keyturn.dev/follow: db", fake.Mount("db", keys...)) }, func() { term.sync(nil) })
+	}
+	deploy("a", "b")
+	term.Kubelet = func(s fake.Start) fake.PodState {
+		return map[bool]fake.PodState{true: fake.NoImage}[s.Values["db/a"] == ""]
+	}
+	deploy("b")
+	term.write("db", "a", fresh, "b", "0")
+	term.expectWait(false)
+}
+
+func TestWaitCountsAPodThatReadsARemovedKeyByName(t *testing.T) {
+	term := fleet(t, 0)
+	term.write("db", "old", leaked, "new", fresh)
+	term.later(func() { term.Deploy("Deployment/web", "", fake.Mount("db", "old")) })
+	term.write("db", "new", fresh)
+	term.expectLines(term.expectWait(false), 1, "Pod/web-", "no longer has")
+}
+
+func TestWaitSaysWhenItCanFindNoReader(t *testing.T) {
+	term := fleet(t, 0)
+	term.expectLines(term.expectWait(true), 1, "No pod's spec names it")
+	term.Annotate("Secret/db", "current", "renamed-aaaaaaaaaa")
+	term.expectLines(term.expectWait(false), 1, "unknown", "nameSuffix")
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,9 +21,15 @@ type Field struct {
 	Key string
 }
 
-// IsLastApplied reports whether the field is kubectl's copy of the whole object.
-func (f Field) IsLastApplied() bool {
-	return f.Path == "metadata.annotations."+corev1.LastAppliedConfigAnnotation
+// LastAppliedPath is that of kubectl's copy of the whole object.
+const LastAppliedPath = "metadata.annotations." + corev1.LastAppliedConfigAnnotation
+
+// IsLastApplied reports whether the field is that copy.
+func (f Field) IsLastApplied() bool { return f.Path == LastAppliedPath }
+
+// IsData reports whether the field is one that pods get of a Secret or a ConfigMap.
+func (f Field) IsData() bool {
+	return strings.HasPrefix(f.Path, "data.") || strings.HasPrefix(f.Path, "binaryData.")
 }
 
 // Search returns the fields of an object of any kind that hold a revoked value.

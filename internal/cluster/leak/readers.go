@@ -22,7 +22,8 @@ import (
 type Facts struct {
 	Inventory *cluster.Inventory
 	Original  *cluster.Object
-	// Keys are those that matter. Nil is all.
+	// Keys are those that matter in a copy. Nil is all. In the original each one does,
+	// since any may have had the value inside it, as a URL does.
 	Keys []string
 	// Copies has each that CopiesOf names, and nil for one that is gone or cannot be read.
 	Copies    map[marks.Name]*cluster.Object
@@ -55,6 +56,19 @@ func CopiesOf(inv *cluster.Inventory, original marks.Name) (names []marks.Name) 
 	}
 	slices.SortFunc(names, marks.Name.Compare)
 	return names
+}
+
+// IsRead reports whether any pod's spec names an object, or a copy of it.
+func IsRead(inv *cluster.Inventory, original marks.Name) bool {
+	names := append(CopiesOf(inv, original), original)
+	return slices.ContainsFunc(names, func(name marks.Name) bool { return len(PodsNaming(inv, name)) > 0 })
+}
+
+// PodsNaming returns the unfinished pods whose containers read an object.
+func PodsNaming(inv *cluster.Inventory, name marks.Name) []*cluster.Pod {
+	return slices.DeleteFunc(inv.SortedPods(), func(pod *cluster.Pod) bool {
+		return pod.Finished || !slices.ContainsFunc(pod.Template.Refs, func(ref cluster.Ref) bool { return ref.ID == name && !ref.Kubelet })
+	})
 }
 
 // Readers returns all that hold an earlier value of an object. What cannot be known counts.
@@ -136,18 +150,22 @@ func (f Facts) why(pod *cluster.Pod, follower *roll.Assessment) string {
 	if follower != nil && !slices.ContainsFunc(follower.Mounted, func(i follow.Input) bool { return i.ID == name }) {
 		reading.All = true // It follows what it reads through the API.
 	}
-	reads := reading.All || slices.ContainsFunc(reading.Keys, f.matters)
-	if !reads || pod.Fault == cluster.Unschedulable {
+	if !reading.All && len(reading.Keys) == 0 || pod.Fault == cluster.Unschedulable {
 		return ""
 	}
-	changed := f.lastWrite(reading)
-	if follower != nil && follower.State != roll.FirstSeen && pod.Template.Pins[name] == "" {
+	isRemoved := func(key string) bool { _, exists := f.Original.Data[key]; return !exists }
+	if i := slices.IndexFunc(reading.RequiredKeys, isRemoved); i >= 0 && !pod.FirstStart().IsZero() {
+		return fmt.Sprintf("it started on the key %s, which %s no longer has", reading.RequiredKeys[i], name)
+	}
+	changed, isFollowed := f.lastWrite(reading), follower != nil && follower.State != roll.FirstSeen && pod.Template.Pins[name] == ""
+	if isFollowed {
 		if why := whyFollower(pod, *follower, name); why != "" {
 			return why
 		}
-		// Its baseline knows when a write changed nothing.
+	}
+	if isFollowed && vouchesFor(*follower, pod, name, reading) {
 		changed = cluster.Earliest(changed, follower.Object(name).Changed)
-	} else if reading.All && pod.Created.After(f.Original.Touched) && f.Past(pod) > cluster.NotCreated {
+	} else if (reading.All || slices.ContainsFunc(reading.Keys, isRemoved)) && pod.Created.After(f.Original.Touched) && f.Past(pod) > cluster.NotCreated {
 		return fmt.Sprintf("%s was written after it was created, in a way that leaves no time, such as by removing a key", name)
 	}
 	if pod.Created.Before(changed) || pod.Created.Equal(changed) && f.Past(pod) != cluster.NotCreated {
@@ -168,11 +186,18 @@ func (f Facts) lastWrite(reading copies.Reading) (last time.Time) {
 		if _, exists := f.Original.Data[key]; !owned || !exists {
 			write.Time = f.Original.Touched
 		}
-		if f.matters(key) {
-			last = cluster.Latest(last, write.Time)
-		}
+		last = cluster.Latest(last, write.Time)
 	}
 	return last
+}
+
+// vouchesFor reports whether a baseline knows what the pod started on, and so that
+// a later write changed nothing for it. Between two looks the object may have held
+// another value, and a pod of an older template may read other keys.
+func vouchesFor(a roll.Assessment, pod *cluster.Pod, name marks.Name, reading copies.Reading) bool {
+	return !pod.LastStarted.After(a.Baseline.LastStart) && slices.ContainsFunc(a.Inputs, func(input follow.Input) bool {
+		return input.ID == name && (input.All || !reading.All && !slices.ContainsFunc(reading.Keys, func(key string) bool { return !input.Reads(key) }))
+	})
 }
 
 func whyFollower(pod *cluster.Pod, a roll.Assessment, name marks.Name) string {

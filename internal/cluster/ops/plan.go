@@ -144,13 +144,14 @@ func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step
 		input follow.Input
 	}
 	readers, served := map[marks.Name][]reader{}, map[marks.Name][]reader{}
+	revokedNames := revocations.list.Names()
 	for _, step := range steps {
 		if step.memory.unreadable {
 			continue
 		}
 		known := step.memory.observations
 		step.memory.observations = make(map[marks.Name]observed, len(step.Inputs))
-		for _, need := range roll.Needs(inv, step.Follower, step.memory.stored.baseline) {
+		for _, need := range roll.Needs(inv, step.Follower, step.memory.stored.baseline, revokedNames) {
 			if seen, found := known[need.Object]; found && isCurrent(inv, need.Object, seen.ResourceVersion) && reflect.DeepEqual(seen.input, need.Input) {
 				step.memory.observations[need.Object] = seen
 				served[need.Object] = append(served[need.Object], reader{step, need.Input})

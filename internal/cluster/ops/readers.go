@@ -2,11 +2,14 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/leak"
 	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // Original returns an object that a command is about, which must exist and be no copy.
@@ -27,7 +30,14 @@ func (o *Ops) Original(ctx context.Context, namespace string, name marks.Name) (
 // nil of any. unknown says why the inventory may not show them all.
 func (o *Ops) Readers(ctx context.Context, inv *cluster.Inventory, original *cluster.Object, keys []string, memory *Memory) (readers []leak.Reader, unknown []error) {
 	facts := leak.Facts{Inventory: inv, Original: original, Keys: keys, Copies: map[marks.Name]*cluster.Object{}}
-	unknown = inv.Errors()
+	for _, u := range inv.Unlisted {
+		if u.Kind != refs.Rollout || inv.HidesRollouts() {
+			unknown = append(unknown, u.Err)
+		}
+	}
+	if current := original.Sibling(original.Current); original.Current != "" && inv.Lacks(current) {
+		unknown = append(unknown, fmt.Errorf("%s says that its copy is %s, which is not there; if a later step such as kustomize's nameSuffix renamed them, its readers cannot be found", original.ID(), current))
+	}
 	for _, name := range leak.CopiesOf(inv, original.ID()) {
 		object, err := o.Reader.Object(ctx, cluster.KeyOf(inv.Name, name))
 		if err != nil {
@@ -49,4 +59,26 @@ func (o *Ops) Readers(ctx context.Context, inv *cluster.Inventory, original *clu
 		return o.Reader.PodPast(ctx, pod.Identity, original.ResourceVersion)
 	}
 	return leak.Readers(facts), unknown
+}
+
+// FormerReaders returns what may still have a value that an object has held, and
+// no longer does. The object may be gone.
+func (o *Ops) FormerReaders(ctx context.Context, inv *cluster.Inventory, name marks.Name) (readers []leak.Reader, unknown []error) {
+	object, err := o.Reader.Object(ctx, cluster.KeyOf(inv.Name, name))
+	switch {
+	case err != nil:
+		return nil, []error{err}
+	case object != nil:
+		// The caller has heard what the inventory lacks.
+		readers, unknown = o.Readers(ctx, inv, object, nil, &Memory{})
+		return readers, slices.DeleteFunc(unknown, func(err error) bool {
+			return slices.ContainsFunc(inv.Unlisted, func(u cluster.Unlisted) bool { return errors.Is(err, u.Err) })
+		})
+	}
+	for _, pod := range leak.PodsNaming(inv, name) {
+		if !pod.FirstStart().IsZero() {
+			readers = append(readers, leak.Reader{Object: pod.Key, Why: fmt.Sprintf("it may have started on %s, which held a revoked value", name), Advice: "replace it"})
+		}
+	}
+	return readers, nil
 }

@@ -48,6 +48,11 @@ type Object struct {
 	Values []Value `json:"values"`
 	// Copies are the names of those that held one, which a revision may still name.
 	Copies []string `json:"copies,omitempty"`
+	// Kept are the values that took their place. If one leaks in its turn, this may be all that is left of it.
+	Kept []Value `json:"kept,omitempty"`
+	// Holders are other Secrets and ConfigMaps in which one was found. Once that is
+	// taken out of them, their readers still have it.
+	Holders []string `json:"holders,omitempty"`
 }
 
 // Value is one that a key has had.
@@ -113,8 +118,11 @@ func (l *List) Names() []marks.Name {
 	if l == nil {
 		return nil
 	}
-	var names []marks.Name
-	for _, text := range slices.Sorted(maps.Keys(l.Objects)) {
+	return parseNames(slices.Sorted(maps.Keys(l.Objects)))
+}
+
+func parseNames(texts []string) (names []marks.Name) {
+	for _, text := range texts {
 		list, _ := marks.ParseNameList(text)
 		names = append(names, list.Names...)
 	}
@@ -155,19 +163,56 @@ func (o Object) Keys() (keys []string) {
 	return slices.Compact(keys)
 }
 
+// Has reports whether a value of a key is revoked.
+func (l *List) Has(name marks.Name, key string, value []byte) bool {
+	return len(l.KeysIn(name, map[string][]byte{key: value})) > 0
+}
+
 // Add revokes a value of a key.
-func (l *List) Add(name marks.Name, key string, value []byte) {
-	if len(l.KeysIn(name, map[string][]byte{key: value})) > 0 {
-		return
-	}
+func (l *List) Add(name marks.Name, key string, value []byte) { l.add(name, l.valueOf(key, value)) }
+
+func (l *List) valueOf(key string, value []byte) Value {
 	v := Value{Key: key, Fingerprint: l.fingerprint(value)}
 	if trimmed := bytes.TrimSpace(value); len(trimmed) < len(value) {
 		v.Trimmed = new(l.fingerprint(trimmed))
 	}
+	return v
+}
+
+func (l *List) add(name marks.Name, v Value) {
+	if object := l.Of(name); !slices.ContainsFunc(object.Values, func(w Value) bool { return w.Key == v.Key && w.Fingerprint == v.Fingerprint }) {
+		object.Values = append(object.Values, v)
+		l.set(name, object)
+	}
+}
+
+// Keep notes the value that a key has now, and revokes the one that it noted before.
+func (l *List) Keep(name marks.Name, key string, value []byte) {
+	kept := slices.Clone(l.Of(name).Kept)
+	if i := slices.IndexFunc(kept, func(v Value) bool { return v.Key == key }); i >= 0 {
+		if l.is(value, kept[i].Fingerprint) {
+			return
+		}
+		l.add(name, kept[i])
+		kept = slices.Delete(kept, i, i+1)
+	}
 	object := l.Of(name)
-	object.Values = append(object.Values, v)
+	if object.Kept = kept; len(value) > 0 {
+		object.Kept = append(kept, l.valueOf(key, value))
+	}
 	l.set(name, object)
 }
+
+// AddHolder notes that another object holds a revoked value.
+func (l *List) AddHolder(name, holder marks.Name) {
+	if object := l.Of(name); !slices.Contains(object.Holders, holder.String()) {
+		object.Holders = append(object.Holders, holder.String())
+		l.set(name, object)
+	}
+}
+
+// HoldersOf returns those that AddHolder has noted.
+func (l *List) HoldersOf(name marks.Name) []marks.Name { return parseNames(l.Of(name).Holders) }
 
 // AddCopy notes that a copy holds a revoked value.
 func (l *List) AddCopy(name marks.Name, copyName string) {
@@ -180,6 +225,8 @@ func (l *List) AddCopy(name marks.Name, copyName string) {
 // Allow takes back the revocation of the values in an object's data.
 func (l *List) Allow(name marks.Name, data map[string][]byte) {
 	object := l.Of(name)
+	allowed := l.KeysIn(name, data)
+	object.Kept = slices.DeleteFunc(object.Kept, func(v Value) bool { return slices.Contains(allowed, v.Key) })
 	object.Values = slices.DeleteFunc(object.Values, func(v Value) bool { return l.is(data[v.Key], v.Fingerprint) })
 	l.set(name, object)
 }

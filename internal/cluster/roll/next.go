@@ -1,6 +1,7 @@
 package roll
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -83,7 +84,8 @@ func (a *assessor) chooseRoll() {
 	}
 	if undo := a.Baseline.Undo; len(undo) > 0 {
 		to := cluster.Marks{LiveHash: a.Template.LiveHash, Pins: a.Template.Pins.With(undo)}
-		a.Next, a.Wait = a.pinnedRoll(baseline.Undo, to, nil, "undo asked for "+undo.String()), a.paused()
+		a.Next = a.pinnedRoll(baseline.Undo, to, nil, "undo asked for "+undo.String())
+		a.Wait = cmp.Or(a.paused(), a.revokedValue())
 		return
 	}
 	if !slices.ContainsFunc(a.Objects, ObjectState.callsForRoll) && !a.Baseline.Precedes(a.Template.LiveHash) {
@@ -98,7 +100,8 @@ func (a *assessor) chooseRoll() {
 
 // deferWhatCannotMove keeps one object from standing in the way of a roll that
 // another needs more: a new value does not wait for a first pin, and pods that
-// cannot start do not wait for a value that is halted or invalid.
+// cannot start, or hold a leaked value, neither wait for nor take a value that is
+// halted or invalid.
 func (a *assessor) deferWhatCannotMove() {
 	has := func(match func(Cause) bool) bool {
 		return slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return match(o.Cause) })
@@ -108,9 +111,10 @@ func (a *assessor) deferWhatCannotMove() {
 	}
 	for i := range a.Objects {
 		o := &a.Objects[i]
+		pressed := has(Cause.stopsPods) || o.ID != a.policy.Revoking && a.Object(a.policy.Revoking).Cause.bringsValue()
 		fault, _ := a.facts.Observations[o.ID].certificateFault(a.facts.Now)
 		_, halted := a.facts.Halts[o.ID]
-		if o.Cause == Chosen && halted && has(Cause.bringsValue) || o.Cause == Changed && o.Pin != "" && (halted || fault != "" || a.facts.Observations[o.ID].Revoked) && has(Cause.stopsPods) {
+		if o.Cause == Chosen && halted && has(Cause.bringsValue) || o.Cause == Changed && o.Pin != "" && (halted || fault != "" || a.facts.Observations[o.ID].Revoked) && pressed {
 			o.deferred, o.step, o.rolled = true, leavePin, a.Baseline.Objects[o.ID.String()]
 		}
 	}

@@ -34,11 +34,13 @@ type Need struct {
 }
 
 // Needs returns what Assess must have observed: each input, and each copy of one
-// that the workload is pinned to or may return to.
-func Needs(inv *cluster.Inventory, f *follow.Follower, stored *baseline.Baseline) (needs []Need) {
+// that the workload is pinned to or may return to. revoked are the objects of which
+// a value has been.
+func Needs(inv *cluster.Inventory, f *follow.Follower, stored *baseline.Baseline, revoked []marks.Name) (needs []Need) {
 	for _, input := range f.Mounted {
-		// The inventory cannot say whether it is there.
-		if input.Required && !inv.Lists(refs.GroupKind{Kind: string(input.ID.Kind)}) && !slices.ContainsFunc(f.Inputs, func(i follow.Input) bool { return i.ID == input.ID }) {
+		// New pods get these though it does not follow them, and the inventory cannot say what is there.
+		unsure := input.Required && !inv.Lists(refs.GroupKind{Kind: string(input.ID.Kind)}) || slices.Contains(revoked, input.ID)
+		if unsure && !slices.ContainsFunc(f.Inputs, func(i follow.Input) bool { return i.ID == input.ID }) {
 			needs = append(needs, Need{input.ID, input})
 		}
 	}

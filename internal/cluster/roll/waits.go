@@ -137,7 +137,7 @@ func (a *assessor) outsideWindow() *Wait {
 }
 
 func (a *assessor) revokedValue() *Wait {
-	for _, o := range a.Objects {
+	for _, o := range slices.Concat(a.Inputs, a.Mounted) {
 		// New pods get the current value of all but what stays pinned.
 		if a.facts.Observations[o.ID].Revoked && a.Next.Pins[o.ID] == "" {
 			return &Wait{Reason: cluster.RevokedValue, Message: fmt.Sprintf("%s has a value that was revoked", o.ID)}

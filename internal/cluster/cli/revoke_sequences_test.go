@@ -1,0 +1,182 @@
+package cli_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster/cli"
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+)
+
+// oneReader has the Deployment web mount a Secret db of these pairs.
+func oneReader(t *testing.T, annotations string, pairs ...string) terminal {
+	term := fleet(t, 0)
+	term.later(func() { term.Set("db", pairs...) })
+	term.Deploy("Deployment/web", annotations, fake.Mount("db"))
+	term.later(func() { term.sync(nil) })
+	return term
+}
+
+// later takes each step, and lets a minute pass after it.
+func (term terminal) later(steps ...func()) {
+	for _, step := range steps {
+		step()
+		term.Settle()
+		term.Sleep(time.Minute)
+	}
+}
+
+func (term terminal) write(name string, pairs ...string) {
+	term.later(func() { term.Set(name, pairs...) })
+}
+
+func (term terminal) expectRefusal(request cli.Revocation, want string) {
+	term.t.Helper()
+	writes := len(term.Writes())
+	if out, _, err := term.revoke(nil, request); err == nil || !strings.Contains(err.Error(), want) || len(term.Writes()) > writes {
+		term.t.Fatalf("got %v and the writes %q; want a refusal with %q\n%s", err, term.Writes()[writes:], want, out)
+	}
+}
+
+func revoking(value string) cli.Revocation {
+	return cli.Revocation{Keys: []string{"a"}, Value: []byte(value)}
+}
+
+func TestRevokeDoesNotTakeAnOldRotationForTheAnswerToALeak(t *testing.T) {
+	term := oneReader(t, "keyturn.dev/live-pin: db", "a", "last-years-one")
+	term.write("db", "a", leaked)
+	term.sync(nil)
+	term.Sleep(240 * time.Hour)
+	term.expectRefusal(cli.Revocation{}, "has had its value since")
+	term.expectRevoke(true, nil, cli.Revocation{KeepCurrent: true})
+}
+
+func TestRevokeDoesNotKeepTheValueThatAFailedUpgradeWentBackTo(t *testing.T) {
+	term := oneReader(t, "keyturn.dev/follow: db", "a", leaked)
+	term.addRelease(1, "superseded", leaked)
+	term.addRelease(2, "failed", fresh)
+	term.addRelease(3, "deployed", leaked)
+	term.expectRefusal(cli.Revocation{HelmHistory: true}, "before the one in revision 2 of demo")
+}
+
+func TestRevokeRefusesANewValueThatHasTheOldInsideIt(t *testing.T) {
+	term := oneReader(t, "keyturn.dev/live-pin: db", "a", leaked, "host", "postgres")
+	term.write("db", "a", fresh, "host", "postgres-rw")
+	term.expectRefusal(cli.Revocation{}, "the key host of secret/db has an earlier value inside")
+	term.expectRevoke(true, nil, cli.Revocation{Keys: []string{"a"}})
+}
+
+func TestRevokeFindsASecondLeakOfWhichThereIsNoCopy(t *testing.T) {
+	term := oneReader(t, "keyturn.dev/follow: db", "a", "first-leak-1")
+	term.write("db", "a", leaked)
+	term.expectRevoke(true, nil, revoking("first-leak-1"))
+	term.write("dsn", "url", "redis://app:"+leaked+"@db")
+	term.Sleep(240 * time.Hour)
+	term.expectRefusal(cli.Revocation{}, "has had its value since")
+	term.write("db", "a", fresh)
+	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Secret/dsn", "remains")
+}
+
+func TestRevokeCountsAPodThatGotTheValueInsideAnotherKey(t *testing.T) {
+	term := fleet(t, 0)
+	term.write("db", "a", leaked, "url", "redis://app:"+leaked+"@db")
+	term.later(func() { term.Deploy("Deployment/web", "", fake.Mount("db", "url")) })
+	term.write("db", "a", fresh, "url", "redis://app:"+fresh+"@db")
+	term.expectLines(term.expectRevoke(false, nil, revoking(leaked)), 1, "Pod/web-", "remains")
+}
+
+func TestRevokeCountsAPodThatGotTheValueFromAnotherSecret(t *testing.T) {
+	for name, mend := range map[string]func(terminal){
+		"mended":  func(term terminal) { term.write("dsn", "url", "redis://app:"+fresh+"@db") },
+		"deleted": func(term terminal) { term.Remove("Secret/dsn") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			term := oneReader(t, "keyturn.dev/live-pin: db", "a", leaked)
+			term.write("dsn", "url", "redis://app:"+leaked+"@db")
+			term.later(func() { term.Deploy("Deployment/worker", "", fake.Mount("dsn")) })
+			term.write("db", "a", fresh)
+			term.expectRevoke(false, nil, cli.Revocation{})
+			mend(term)
+			term.expectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Pod/worker-", "remains")
+			term.later(func() { term.Deploy("Deployment/worker", "", fake.Mount("db")) })
+			term.expectRevoke(true, nil, cli.Revocation{})
+		})
+	}
+}
+
+func TestRevokeLeavesAnotherReleasesHistoryUnlessTheKeyIsNamed(t *testing.T) {
+	const record = "sh.helm.release.v1.shop.v1"
+	term := oneReader(t, "keyturn.dev/live-pin: db", "a", leaked, "user", "app_blue")
+	term.Set(record, "release", clustertest.HelmRelease(t, "{kind: ConfigMap, metadata: {name: x}, data: {role: app_blue}}"))
+	term.Patch("Secret/"+record, "metadata: {labels: {owner: helm, name: shop, version: '1', status: superseded}}")
+	term.Set("sh.helm.release.v1.shop.v2", "release", clustertest.HelmRelease(t, "{}"))
+	term.Patch("Secret/sh.helm.release.v1.shop.v2", "metadata: {labels: {owner: helm, name: shop, version: '2', status: deployed}}")
+	term.write("db", "a", fresh, "user", "app_green")
+	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{HelmHistory: true}), 1, record, "remains", "--key")
+	term.expectLines(term.expectRevoke(true, nil, cli.Revocation{HelmHistory: true, Keys: []string{"user"}}), 1, record, "deleted")
+}
+
+func TestRevokeFindsAShortValueInTheObjectsLastApplied(t *testing.T) {
+	term := fleet(t, 0)
+	term.Patch("Secret/db", `metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"kind":"Secret","stringData":{"a":"short"}}'}}`)
+	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Secret/db", "remains", "kubectl annotate")
+}
+
+func TestAKindThatCannotBeSearchedCountsUntilItIsSkipped(t *testing.T) {
+	term := oneReader(t, "keyturn.dev/live-pin: db", "a", leaked)
+	term.Apply(`{kind: Service, metadata: {name: web}}`)
+	term.write("db", "a", fresh)
+	term.Intercept = withoutRight("list Service/")
+	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "unknown", "missing the right", "--skip-kind 'Service'")
+	term.expectLines(term.expectRevoke(true, nil, cli.Revocation{SkipKinds: []string{"service"}}), 1, "Not searched: Service.")
+}
+
+func TestRevokeDoesNotBringAnotherSecretsHaltedValue(t *testing.T) {
+	term := fleet(t, 0)
+	term.write("db", "a", leaked)
+	term.write("other", "x", "good")
+	term.Kubelet = func(s fake.Start) fake.PodState {
+		return map[bool]fake.PodState{true: fake.Crashing}[s.Values["other/x"] == "bad"]
+	}
+	term.Deploy("Deployment/web", "keyturn.dev/live-pin: other", fake.Mount("other"))
+	term.Deploy("StatefulSet/store", "keyturn.dev/follow: db, keyturn.dev/live-pin: other", fake.Mount("db")+","+fake.Mount("other"))
+	term.later(func() { term.sync(nil) })
+	term.Set("other", "x", "bad")
+	term.fails(func(s cli.Session) error { return s.Sync(t.Context(), nil) }, "the roll of Deployment/web failed")
+	term.write("db", "a", fresh)
+	term.expectRevoke(true, nil, revoking(leaked))
+	if pod := term.Running("store")[0]; pod.Values["db/a"] != fresh || pod.Values["other/x"] != "good" {
+		t.Errorf("the pod has %v", pod.Values)
+	}
+}
+
+func TestARollForAnotherObjectDoesNotBringARevokedValue(t *testing.T) {
+	for annotations, act := range map[string]func(terminal){
+		"keyturn.dev/follow: other": func(term terminal) {
+			term.Set("other", "x", "3")
+			term.expectLines(term.sync(nil), 1, "not rolled", "revoked")
+		},
+		"keyturn.dev/follow: db, keyturn.dev/live-pin: other": func(term terminal) {
+			out, _ := term.run(nil, func(s cli.Session) error { return s.Undo(term.t.Context(), clustertest.Secret("other").ID(), "") })
+			term.expectLines(out, 1, "not rolled", "revoked")
+		},
+	} {
+		t.Run(annotations, func(t *testing.T) {
+			term := fleet(t, 0)
+			term.write("db", "a", fresh)
+			term.write("other", "x", "1")
+			term.Deploy("Deployment/web", annotations, fake.Mount("db")+","+fake.Mount("other"))
+			term.later(func() { term.sync(nil) }, func() { term.Set("other", "x", "2") }, func() { term.sync(nil) })
+			term.expectRevoke(true, nil, revoking(leaked))
+			term.write("db", "a", leaked)
+			act(term)
+			term.Settle()
+			if slices.ContainsFunc(term.Running(""), func(s fake.Start) bool { return s.Values["db/a"] == leaked }) {
+				t.Error("a pod has the revoked value")
+			}
+		})
+	}
+}
