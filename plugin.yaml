@@ -2,7 +2,8 @@
 apiVersion: v1
 type: postrenderer/v1
 name: keyturn
-version: 0.1.0
+# `make version` writes this, from internal/shared/version/VERSION.
+version: 0.2.0
 runtime: subprocess
 runtimeConfig:
   platformCommand:

@@ -1,18 +1,42 @@
 // Package version says which build of keyturn is running.
+//
+// The file VERSION is the one place that states the release's number. Helm reads
+// only literals, so `make version` copies it into plugin.yaml and Chart.yaml.
 package version
 
-import "runtime/debug"
+import (
+	_ "embed"
+	"runtime/debug"
+	"strings"
+)
 
-// stamp is set by the linker in a release build.
-var stamp string
+//go:embed VERSION
+var file string
 
-// String returns the release's version, else what Go recorded at build time.
+func number() string { return strings.TrimSpace(file) }
+
+// String returns the release's number. A build for which Go recorded a commit
+// adds that, as in 1.2.3+0123456789ab.dirty. The archives and the image record none.
 func String() string {
-	if stamp != "" {
-		return stamp
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return number()
 	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
+	return number() + commit(info.Settings)
+}
+
+func commit(settings []debug.BuildSetting) string {
+	var revision, dirty string
+	for _, setting := range settings {
+		switch {
+		case setting.Key == "vcs.revision":
+			revision = setting.Value
+		case setting.Key == "vcs.modified" && setting.Value == "true":
+			dirty = ".dirty"
+		}
 	}
-	return "(devel)"
+	if revision == "" {
+		return ""
+	}
+	return "+" + revision[:min(len(revision), 12)] + dirty
 }
