@@ -3,9 +3,9 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 TOOLS := $(CURDIR)/.tools/main/bin
-VERSION := $(shell sed -n 's/^version: //p' plugin.yaml)
+VERSION := $(strip $(shell cat internal/shared/version/VERSION))
 
-.PHONY: build test lint e2e e2e-rollouts soak bench fuzz dist tools
+.PHONY: build test lint e2e e2e-rollouts soak bench fuzz demo version dist image tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -18,14 +18,17 @@ else
 	@echo "No C compiler was found, so the tests run without the race detector."
 	go test -vet=off ./...
 endif
+	cd hack/image && go test -vet=off ./...
 
 lint: tools
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); \
 		test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet ./...
 	cd e2e && go vet ./...
+	cd hack/image && go vet ./...
 	$(TOOLS)/golangci-lint run ./...
 	cd e2e && $(TOOLS)/golangci-lint run ./...
+	cd hack/image && $(TOOLS)/golangci-lint run ./...
 	$(TOOLS)/actionlint
 
 e2e: tools
@@ -55,10 +58,34 @@ fuzz:
 	go test ./internal/filter/config -run '^$$' -fuzz FuzzParse $(FUZZFLAGS)
 	go test ./patches -run '^$$' -fuzz FuzzSecondPass $(FUZZFLAGS)
 
+demo: tools
+	cd e2e && go test -vet=off -count=1 -run '^TestDemo$$' -v .
+
+# Copies internal/shared/version/VERSION into the files that Helm reads.
+version:
+	go test -vet=off -count=1 ./internal/shared/version -update
+
 # TARGETS=linux_amd64,darwin_arm64 builds for those platforms only.
+# DOWNLOAD_URL is where you will serve the archives, for the krew manifest.
+export DOWNLOAD_URL := https://downloads.example.com/keyturn
 dist: tools
+	@case "$$DOWNLOAD_URL" in http://?*|https://?*) ;; \
+		*) echo "DOWNLOAD_URL is '$$DOWNLOAD_URL'; give the http or https address of the directory that will serve the archives" >&2; exit 1;; esac
+	go test -vet=off ./internal/shared/version
+	@# goreleaser wants an empty dist/, so the chart waits in bin/ until it has been summed.
+	$(TOOLS)/helm package deploy/keyturn-controller --destination bin
 	sed '$(if $(TARGETS),s/targets: .*/targets: [$(TARGETS)]/)' .goreleaser.yaml | \
 		VERSION=$(VERSION) $(TOOLS)/goreleaser release --snapshot --clean --timeout 2h --config -
+	mv bin/keyturn-controller-$(VERSION).tgz dist/
+
+# PUSH=registry.example.com/keyturn also pushes it. These are set here so that only
+# make's command line changes them, and never a variable of the environment.
+export PUSH :=
+export ARCHS := amd64,arm64
+export IMAGE_FILE := dist/keyturn_$(VERSION)_image.tar
+image:
+	@cd hack/image && go build -o ../../bin/build-image .
+	@bin/build-image -source . -version $(VERSION) -archs "$$ARCHS" -file "$$IMAGE_FILE" -push "$$PUSH"
 
 tools:
 	@hack/tools.sh

@@ -33,9 +33,10 @@ jobs:
         with:
           go-version-file: go.mod
       - uses: mamba-org/setup-micromamba@v2
-      - name: Check that the tag is the version in plugin.yaml
-        run: 'grep -qxF "version: ${GITHUB_REF_NAME#v}" plugin.yaml'
-      - run: make dist
+      - name: Check that the tag is the version
+        run: grep -qxF "${GITHUB_REF_NAME#v}" internal/shared/version/VERSION
+      - run: make dist DOWNLOAD_URL="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
+      - run: make image
       - uses: actions/upload-artifact@v4
         with:
           name: dist
@@ -43,4 +44,6 @@ jobs:
             dist/*.tar.gz
             dist/*.tgz
             dist/*.zip
+            dist/*_image.tar
+            dist/krew/keyturn.yaml
             dist/checksums.txt
