@@ -59,6 +59,7 @@ Exit status: 0 stopped, 1 failed, 2 bad usage.`,
 	set.DurationVar(&o.Roll.Debounce, "debounce", o.Roll.Debounce, "how long content must stay the same before it is rolled")
 	flags.Roll(set, &o.Roll)
 	flags.Kinds(set, &o.Kinds)
+	flags.Reloader(set, &o.Reloader)
 	flags.Notify(set, &o.NotifyURLFile)
 	set.BoolVar(&o.Collect, "gc", o.Collect, "delete the copies that nothing uses")
 	flags.GC(set, &o.GC)

@@ -17,6 +17,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/flags"
+	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/kube"
@@ -28,7 +29,7 @@ import (
 func main() { os.Exit(run()) }
 
 func run() int {
-	p := &plugin{config: genericclioptions.NewConfigFlags(true), roll: roll.DefaultPolicy, gc: gc.DefaultPolicy}
+	p := &plugin{config: genericclioptions.NewConfigFlags(true), roll: roll.DefaultPolicy, gc: gc.DefaultPolicy, reloader: follow.ReloaderAsRecorded}
 	root := &cobra.Command{
 		Use:   "kubectl-keyturn",
 		Short: "Roll pods when a followed Secret changes, and collect old copies",
@@ -42,6 +43,7 @@ Exit status: 0 done, 1 failed, 2 bad usage, and 3 where a command says so.`,
 	}
 	p.config.AddFlags(root.PersistentFlags())
 	flags.Kinds(root.PersistentFlags(), &p.kinds)
+	flags.Reloader(root.PersistentFlags(), &p.reloader)
 	root.AddCommand(p.statusCommand(), p.syncCommand(), p.historyCommand(), p.undoCommand(), p.retryCommand(), p.waitCommand(), p.revokeCommand(), p.gcCommand(), p.holdCommand(), p.releaseCommand())
 	status := flags.Main(root)
 	if p.notifier != nil {
@@ -58,6 +60,7 @@ type plugin struct {
 	roll          roll.Policy
 	gc            gc.Policy
 	kinds         []kinds.Kind
+	reloader      follow.ReloaderMode
 	notifyURLFile string
 
 	// client and notifier are set by session.
@@ -95,7 +98,7 @@ func (p *plugin) session(cmd *cobra.Command, args []string) (cli.Session, error)
 	p.client, err = kube.New(config, session.Kinds)
 	session.Ops = &ops.Ops{
 		Reader: p.client, Writer: p.client, Events: &events{client: p.client, warnings: session.Err},
-		Clock: clock.RealClock{}, Roll: p.roll, GC: p.gc, Workers: requestWorkers,
+		Clock: clock.RealClock{}, Roll: p.roll, GC: p.gc, Reloader: p.reloader, Workers: requestWorkers,
 	}
 	if p.dryRun {
 		session.Ops.Writer, session.Ops.Events = ops.DryRun{}, ops.DryRun{}

@@ -13,10 +13,11 @@ import (
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
+	"keyturn.dev/keyturn/internal/shared/reloader"
 )
 
-// Meta is a Secret or a ConfigMap without its values. It keeps no annotation
-// but keyturn's, because kubectl's last-applied one holds the values too.
+// Meta is a Secret or a ConfigMap without its values. It keeps only the
+// annotations that it needs, because kubectl's last-applied one holds the values too.
 type Meta struct {
 	Identity
 	Created    time.Time
@@ -32,6 +33,9 @@ type Meta struct {
 	Keeps string
 	// HelmDeletes means that Helm owns the object and was not told to keep it.
 	HelmDeletes bool
+	// Reloader has Reloader's annotations, and ObeysReloader is a baseline's annotation of that name.
+	Reloader      reloader.Marks
+	ObeysReloader bool
 	// OwnerKind is the kind of a baseline's workload.
 	OwnerKind refs.GroupKind
 }
@@ -58,6 +62,7 @@ func MetaOf(kind refs.Kind, object metav1.Object) Meta {
 		IsBundle:    labels[marks.CABundle] == "true",
 		HelmDeletes: annotations[marks.HelmReleaseName] != "" && annotations[marks.HelmResourcePolicy] != marks.HelmKeep,
 	}
+	m.Reloader, m.ObeysReloader = reloader.MarksOf(func(key string) string { return annotations[key] }), annotations[marks.ObeysReloader] == "true"
 	if owners := object.GetOwnerReferences(); m.IsBaseline && len(owners) > 0 {
 		m.OwnerKind = refs.GroupKindOf(owners[0].APIVersion, owners[0].Kind)
 	}

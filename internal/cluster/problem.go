@@ -30,12 +30,15 @@ const (
 	RevokedValue        Reason = "RevokedValue"
 	Behind              Reason = "Behind"
 	PatchIgnored        Reason = "PatchIgnored"
+	PausePeriod         Reason = "PausePeriod"
+	PausedByReloader    Reason = "PausedByReloader"
 )
 
 // What else can be wrong.
 const (
 	BadAnnotation       Reason = "BadAnnotation"
 	CannotFollow        Reason = "CannotFollow"
+	NoEquivalent        Reason = "NoEquivalent"
 	FollowedNotFound    Reason = "FollowedNotFound"
 	BadBaseline         Reason = "BadBaseline"
 	NoBaseline          Reason = "NoBaseline"
@@ -71,7 +74,7 @@ const (
 // IsOftenBrief reports whether an ordinary deploy shows the problem for a
 // moment, so that it is worth an Event only if it lasts.
 func (r Reason) IsOftenBrief() bool {
-	return slices.Contains([]Reason{StalePods, StuckPod, MissingCopy, EditedOriginal, FollowedNotFound, BlocksNamespace, OriginalGone}, r)
+	return slices.Contains([]Reason{StalePods, StuckPod, MissingCopy, EditedOriginal, FollowedNotFound, BlocksNamespace, OriginalGone, PausedByReloader}, r)
 }
 
 // Event tells of something that keyturn did, or that is wrong.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -37,6 +38,8 @@ type Workload struct {
 	Suspended bool
 	// Idle marks a revision that runs no pods of its own.
 	Idle bool
+
+	reloader unique.Handle[Reloader]
 }
 
 // RecordOf records an object of a kind in the registry.
@@ -56,6 +59,7 @@ func WorkloadOf(kind kinds.Kind, object *unstructured.Unstructured) *Workload {
 		Created: object.GetCreationTimestamp().UTC(), Settings: settingsOf(object), Generation: object.GetGeneration(), Rollable: kind.Followed, Declared: kind.Declared,
 	}
 	annotations := object.GetAnnotations()
+	w.readReloader(annotations, root, template)
 	w.Revision, _ = strconv.ParseInt(cmp.Or(
 		root.Get("revision").Text(), annotations["rollout.argoproj.io/revision"], annotations["deployment.kubernetes.io/revision"]), 10, 64)
 	switch {

@@ -55,6 +55,8 @@ type Baseline struct {
 	LastStart time.Time `json:"lastStart,omitzero"`
 	// HasRollouts means that a Rollout refers to the workload, and may add to what it follows.
 	HasRollouts bool `json:"hasRollouts,omitempty"`
+	// ObeysReloader means that Reloader's annotations counted when it was written.
+	ObeysReloader bool `json:"obeysReloader,omitempty"`
 	// Rejection is nil unless the workload has failed on a value that is still current.
 	Rejection *Rejection `json:"rejection,omitempty"`
 	LivePins

@@ -42,7 +42,7 @@ func Run(ctx context.Context, config *rest.Config, options Options, log *slog.Lo
 	if err != nil {
 		return err
 	}
-	o := &ops.Ops{Reader: client, Writer: client, Clock: clock.RealClock{}, Roll: options.Roll, GC: options.GC, Workers: requestWorkers}
+	o := &ops.Ops{Reader: client, Writer: client, Clock: clock.RealClock{}, Roll: options.Roll, GC: options.GC, Reloader: options.Reloader, Workers: requestWorkers}
 	var counters prometheus.Registerer = ctrlmetrics.Registry
 	if options.DryRun {
 		log, o.Writer, o.Events, counters = log.With("dryRun", true), ops.DryRun{}, ops.DryRun{}, prometheus.NewRegistry()

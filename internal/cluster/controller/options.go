@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"keyturn.dev/keyturn/internal/cluster/admission/webhook"
+	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/roll"
@@ -25,6 +26,8 @@ type Options struct {
 	// Kinds are those that the user declared.
 	Kinds []kinds.Kind
 	Roll  roll.Policy
+	// Reloader says whether Reloader's annotations count.
+	Reloader follow.ReloaderMode
 
 	Collect bool
 	GC      gc.Policy

@@ -29,7 +29,7 @@ const reads = `spec: {template: {spec: {volumes: [{secret: {secretName: db}}, {s
   {csi: {nodePublishSecretRef: {name: driver}}}]}}}`
 
 func describe(inv *cluster.Inventory) string {
-	selection := follow.Select(inv)
+	selection := follow.Select(inv, follow.ReloaderOff)
 	var words []string
 	for _, f := range selection.Followers {
 		words = append(words, f.String()+":")
@@ -109,7 +109,7 @@ func TestWhatCannotBeFollowedIsReported(t *testing.T) {
 func TestANamespaceDoesNotCoverAWorkloadThatAnotherRolls(t *testing.T) {
 	inv := clustertest.Inventory(t, object("Namespace/apps", "follow: db", ""),
 		"{apiVersion: example.com/v1, kind: Pool, metadata: {name: pool}, "+reads+"}", object("Deployment/web of pool", "", reads), object("Pod/p of web", "", ""))
-	if got, want := describe(inv), "Pool.example.com/pool: secret/db"; got != want || len(follow.Select(inv).Followers[0].Pods) != 1 {
+	if got, want := describe(inv), "Pool.example.com/pool: secret/db"; got != want || len(follow.Select(inv, follow.ReloaderOff).Followers[0].Pods) != 1 {
 		t.Errorf("got %q, want %q with one pod", got, want)
 	}
 }
@@ -125,7 +125,7 @@ func TestARolloutAndTheDeploymentThatItRefersToAreOneFollower(t *testing.T) {
 			object("Deployment/web", "follow: token", strings.Replace(reads, "spec: {", "spec: {replicas: 0, ", 1)+", "+idle),
 			object("Rollout/canary", "follow: db", "spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}}, status: {observedGeneration: '1', "+status+"}"),
 			object("ReplicaSet/r of canary", "", ""), object("Pod/p of r", "", ""))
-		f := follow.Select(inv).Followers[0]
+		f := follow.Select(inv, follow.ReloaderOff).Followers[0]
 		if got := describe(inv); got != "Deployment/web: secret/db secret/token" || f.Status.Health != want || len(f.Pods) != 1 || f.Status.Replicas != 1 {
 			t.Errorf("with %s: got %q, %+v and %d pods", status, got, f.Status, len(f.Pods))
 		}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -34,6 +35,12 @@ type Follower struct {
 	Window    window.Window
 	OnFailure OnFailure
 	Malformed string
+	// ObeysReloader means that Reloader's annotations count. Only then are the next two set.
+	ObeysReloader bool
+	// Standby is what it would follow but for the object's own annotations for Reloader.
+	Standby []Input
+	// PausePeriod is how long a roll waits after the first change that it is for.
+	PausePeriod time.Duration
 }
 
 // Follows reports whether an object is among its Inputs.
@@ -50,8 +57,8 @@ type Selection struct {
 }
 
 // Select reads the annotations of a namespace and of all that it holds.
-func Select(inv *cluster.Inventory) Selection {
-	s := selector{inv: inv, hasPinnedPods: map[types.UID]bool{}}
+func Select(inv *cluster.Inventory, mode ReloaderMode) Selection {
+	s := selector{inv: inv, hasPinnedPods: map[types.UID]bool{}, obeysReloader: mode.isOnIn(inv), lists: map[listKey]*reloadList{}}
 	for _, pod := range inv.Pods {
 		for owner := range inv.Owners(pod.Identity) {
 			if len(pod.Template.Pins) > 0 && !pod.Finished && !pod.Deleting {
@@ -66,6 +73,9 @@ func Select(inv *cluster.Inventory) Selection {
 	rollouts := s.rolloutsByDeployment(workloads)
 	byUID := map[types.UID]*Follower{}
 	for _, w := range workloads {
+		if s.obeysReloader && !w.Deleting {
+			s.complainOfGaps(w)
+		}
 		switch {
 		case w.Deleting || w.Status.WorkloadRef.Name != "":
 		case !w.Rollable:
@@ -117,6 +127,8 @@ type selector struct {
 	inv           *cluster.Inventory
 	namespace     settings
 	hasPinnedPods map[types.UID]bool
+	obeysReloader bool
+	lists         map[listKey]*reloadList
 }
 
 func (s *selector) complain(object cluster.Identity, reason cluster.Reason, format string, args ...any) {
@@ -133,7 +145,8 @@ func (s *selector) follower(w *cluster.Workload, rollouts []*cluster.Workload) *
 	for _, rollout := range rollouts {
 		own = own.with(s.parse(rollout.Identity, rollout.Settings))
 	}
-	inherited := s.namespace
+	inherited, rules := s.namespace, s.reloaderRules(w, rollouts)
+	own.asks, inherited.follow = own.asks || rules.asks(), rules.decline(inherited.follow)
 	// Its owner's roll reaches it, and its own would be a second one.
 	if owner := s.inv.Workloads[w.Owner]; owner != nil && owner.Rollable {
 		inherited.follow, inherited.livePin = marks.NameList{}, marks.NameList{}
@@ -151,7 +164,11 @@ func (s *selector) follower(w *cluster.Workload, rollouts []*cluster.Workload) *
 	for _, rollout := range rollouts {
 		f.join(rollout)
 	}
-	if f.Inputs = s.inputs(f, own, all); !own.asks && !pinned && len(f.Inputs) == 0 {
+	if f.Inputs, f.ObeysReloader = s.inputs(f, own, all), s.obeysReloader; f.ObeysReloader {
+		s.applyReloader(f, rules, own, all)
+		s.readPausePeriod(f)
+	}
+	if !own.asks && !pinned && len(f.Inputs)+len(f.Standby) == 0 {
 		return nil
 	}
 	return f

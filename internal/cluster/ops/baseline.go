@@ -99,10 +99,14 @@ func (o *Ops) saveBaseline(ctx context.Context, workload cluster.Identity, b bas
 	if stored.secret != nil {
 		data[uidKey] = []byte(stored.secret.UID)
 	}
+	annotations := map[string]string{marks.Keeps: b.Keeps().String(), marks.ObeysReloader: ""}
+	if b.ObeysReloader {
+		annotations[marks.ObeysReloader] = "true"
+	}
 	saved, err := o.Writer.Save(ctx, cluster.OwnSecret{
 		Namespace: workload.Namespace, Name: baseline.Name(workload.Key).Name,
 		Type: marks.Baseline, Label: marks.Baseline, Owner: &workload,
-		Annotations: map[string]string{marks.Keeps: b.Keeps().String()},
+		Annotations: annotations,
 		Data:        data,
 	}, stored.secret)
 	if err != nil {
@@ -167,7 +171,7 @@ func (o *Ops) dropLapsed(ctx context.Context, p *Plan) error {
 	inv := o.Inventory(ctx, p.Inventory.Name)
 	var errs []error
 	p.memory.dropped = nil
-	for _, meta := range lapsed(inv, follow.Select(inv).Followers) {
+	for _, meta := range lapsed(inv, follow.Select(inv, o.Reloader).Followers) {
 		err := o.Writer.Delete(ctx, meta.Identity)
 		if errs = append(errs, err); err == nil {
 			p.memory.dropped = append(p.memory.dropped, meta.Identity)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/revoked"
 	"keyturn.dev/keyturn/internal/cluster/roll"
@@ -30,6 +31,8 @@ type Ops struct {
 	Clock  Clock
 	Roll   roll.Policy
 	GC     gc.Policy
+	// Reloader says whether Reloader's annotations count.
+	Reloader follow.ReloaderMode
 	// Revoking stands for the stored list of revoked values, for a command that has
 	// just changed that, or in a dry run has not.
 	Revoking *revoked.List

@@ -71,7 +71,7 @@ type Step struct {
 
 // Plan reads what has changed since memory's last Plan, and assesses each follower.
 func (o *Ops) Plan(ctx context.Context, inv *cluster.Inventory, memory *Memory) *Plan {
-	selection := follow.Select(inv)
+	selection := follow.Select(inv, o.Reloader)
 	p := &Plan{Inventory: inv, Problems: selection.Problems, memory: memory, lapsed: lapsed(inv, selection.Followers)}
 	memory.keepOnly(selection.Followers)
 	now := o.Clock.Now()

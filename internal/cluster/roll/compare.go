@@ -110,6 +110,7 @@ func (a *assessor) compare() {
 	if a.facts.Inventory.Lists(refs.Rollout) {
 		a.Baseline.HasRollouts = len(a.Rollouts) > 0
 	}
+	a.trackStandby(stored)
 	unrecorded := baseline.ParseUnrecorded(a.Unrecorded)
 	for _, input := range a.Inputs {
 		name, seen := input.ID.String(), a.facts.Observations[input.ID]

@@ -44,6 +44,9 @@ func Needs(inv *cluster.Inventory, f *follow.Follower, stored *baseline.Baseline
 			needs = append(needs, Need{input.ID, input})
 		}
 	}
+	for _, input := range f.Standby {
+		needs = append(needs, Need{input.ID, input})
+	}
 	sets := []copies.Pins{f.Template.Pins}
 	if stored != nil {
 		sets = append(sets, stored.AllPins()...)

@@ -32,6 +32,7 @@ func (w Wait) IsFault() bool {
 func (w Wait) IsPlanned() bool {
 	return slices.Contains([]cluster.Reason{
 		cluster.Debouncing, cluster.Paused, cluster.NamespacePaused, cluster.OutsideWindow, cluster.AwaitingStage, cluster.AwaitingRollout, cluster.Queued,
+		cluster.PausePeriod, cluster.PausedByReloader,
 	}, w.Reason)
 }
 
@@ -54,6 +55,7 @@ var waits = []struct {
 	check      func(*assessor) *Wait
 	givesWayTo passer
 }{
+	{(*assessor).pausedByReloader, force | stopped},
 	{(*assessor).debouncing, force | stopped},
 	{(*assessor).paused, stopped},
 	{(*assessor).malformed, stopped},
@@ -66,6 +68,7 @@ var waits = []struct {
 	{(*assessor).awaitingRollout, force | failing | stopped},
 	{(*assessor).looping, force | stopped},
 	{(*assessor).patchIgnored, force},
+	{(*assessor).pausePeriod, force | failing | stopped},
 	{(*assessor).outsideWindow, force | failing | stopped},
 }
 

@@ -27,6 +27,8 @@ func IsOwnFinalizer(name string) bool { return name == InUse || strings.HasPrefi
 const (
 	// Baseline is the type of a baseline Secret, and its label, always "true".
 	Baseline = "keyturn.dev/baseline"
+	// ObeysReloader, "true" on a baseline, means that its writer obeyed Reloader's annotations.
+	ObeysReloader = "keyturn.dev/obeys-reloader"
 	// CABundle is the label, always "true", of a published CA.
 	CABundle = "keyturn.dev/ca-bundle"
 	// UnusedCAs, on a published CA, says since when no leaf has needed each former CA.
