@@ -9,7 +9,7 @@ import (
 // follow tells the cluster side what to roll each workload for.
 func follow(p *plan.Plan) error {
 	for _, w := range p.Workloads {
-		if !w.Followed || w.Follows.IsEmpty() {
+		if !w.Followed || w.Follows.IsEmpty() && !w.AsksForReloads() {
 			continue
 		}
 		if w.FollowsMore {

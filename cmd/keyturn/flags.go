@@ -18,6 +18,7 @@ import (
 type filterFlags struct {
 	config                   render.Config
 	configMaps, tls, tlsLock bool
+	reloaderAnnotations      bool
 	configFile, hashKeyFile  string
 	issuer, maxInput         string
 	settings                 []string
@@ -33,6 +34,7 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.config.Retain, "retain", nil, "`HOSTS` that must not prune old copies: argocd, flux, helm or none\n(default: argocd,flux, and helm as the Helm 4 plugin)")
 	flags.StringSliceVar(&f.config.Include, "include", nil, "handle only names that match `GLOB`; repeatable")
 	flags.StringSliceVar(&f.config.Exclude, "exclude", nil, "leave names that match `GLOB` alone; repeatable")
+	flags.BoolVar(&f.reloaderAnnotations, "reloader-annotations", false, "leave nothing to Reloader, and take its excludes as keyturn.dev/ignore")
 	flags.StringVar(&f.hashKeyFile, "hash-key-file", "", "key every hash with the content of `FILE` (default: $"+host.HashKeyVariable+")")
 	flags.BoolVar(&f.tls, "tls", false, "add a cert-manager chain")
 	flags.StringVar(&f.issuer, "tls-issuer", "", "issue leaves from `Kind[.group]/name`, and add no CA")
@@ -97,6 +99,9 @@ func (f *filterFlags) flagConfig(cmd *cobra.Command) (render.Config, error) {
 	}
 	if cmd.Flags().Changed("configmaps") {
 		c.ConfigMaps = &f.configMaps
+	}
+	if cmd.Flags().Changed("reloader-annotations") {
+		c.ReloaderAnnotations = &f.reloaderAnnotations
 	}
 	if cmd.Flags().Changed("tls") {
 		c.TLS.Enabled = &f.tls

@@ -55,6 +55,8 @@ type Config struct {
 	ProducerLabels []string `json:"producerLabels,omitzero"`
 	// ReleaseRecord says that Helm stores the stream, so copies must fit in its release record. Default: true for what Helm rendered from one chart.
 	ReleaseRecord *bool `json:"releaseRecord,omitzero"`
+	// ReloaderAnnotations says that keyturn-controller has taken Reloader's place. Reloader's excludes then count as keyturn.dev/ignore, and nothing is left for Reloader to restart.
+	ReloaderAnnotations *bool `json:"reloaderAnnotations,omitzero"`
 	// TLS configures the certificate chain and the TLS hash.
 	TLS TLS `json:"tls,omitzero"`
 }
@@ -163,9 +165,10 @@ const (
 // Defaults is the lowest layer. Over it, only ReleaseRecord, TLS.Enabled, TLS.Lock and TLS.IssuerRef can be nil.
 func Defaults() Config {
 	return Config{
-		ConfigMaps: new(false),
-		Retain:     []string{RetainArgoCD, RetainFlux},
-		TLS:        TLS{ClusterDomain: "cluster.local", Certificates: []Certificate{{}}},
+		ConfigMaps:          new(false),
+		ReloaderAnnotations: new(false),
+		Retain:              []string{RetainArgoCD, RetainFlux},
+		TLS:                 TLS{ClusterDomain: "cluster.local", Certificates: []Certificate{{}}},
 	}
 }
 
@@ -187,6 +190,7 @@ func Layer(layers ...Config) Config {
 		replace(&c.ProducerAnnotations, over.ProducerAnnotations)
 		replace(&c.ProducerLabels, over.ProducerLabels)
 		c.ReleaseRecord = cmp.Or(over.ReleaseRecord, c.ReleaseRecord)
+		c.ReloaderAnnotations = cmp.Or(over.ReloaderAnnotations, c.ReloaderAnnotations)
 		c.TLS.Enabled = cmp.Or(over.TLS.Enabled, c.TLS.Enabled)
 		c.TLS.IssuerRef = cmp.Or(over.TLS.IssuerRef, c.TLS.IssuerRef)
 		c.TLS.ClusterDomain = cmp.Or(over.TLS.ClusterDomain, c.TLS.ClusterDomain)

@@ -53,7 +53,7 @@ func (u *Unrolled) add(w *workload, s *inventory.Secret, c difference, rollsNow 
 	switch {
 	case use == nil || use.copies != nil: // no restart gets a reader of a copy the original's value
 		u.Workloads = append(u.Workloads, w.Title())
-	case w.Followed && w.Follows.Has(s.Local()) && !use.reads[0].Ignored:
+	case w.Followed && w.Follows.Has(s.Local()) && !use.reads[0].Ignored, w.IsReloadedFor(s):
 		if c.reaches(use.reading) {
 			u.Followers = append(u.Followers, w.Title())
 		}

@@ -120,6 +120,7 @@ func Gather(objects []*stream.Object, function bool, c config.Config) (*Inventor
 		return nil, err
 	}
 	inv.settle(waiting)
+	inv.exemptProduced()
 	return inv, nil
 }
 

@@ -50,16 +50,6 @@ func isTrue(text string) bool {
 	return on
 }
 
-// lists reports whether a list that is separated by commas has the entry.
-func lists(list, entry string) bool {
-	for item := range strings.SplitSeq(list, ",") {
-		if strings.TrimSpace(item) == entry {
-			return true
-		}
-	}
-	return false
-}
-
 // The places in a pod spec that some restarters overlook.
 func inInitContainer(r *Read) bool { return strings.Contains(r.Field.Path(), ".initContainers[") }
 func inProjection(r *Read) bool    { return strings.Contains(r.Field.Path(), ".projected.") }
@@ -69,58 +59,6 @@ func (w *Workload) readsOutside(s *Secret, places ...func(*Read) bool) bool {
 	return slices.ContainsFunc(w.ReadsOf(s), func(r *Read) bool {
 		return r.Pod != nil && !r.Kubelet && !slices.ContainsFunc(places, func(isIn func(*Read) bool) bool { return isIn(r) })
 	})
-}
-
-// reloaderKeys are Reloader's annotations for one kind.
-type reloaderKeys struct{ auto, reload, exclude string }
-
-const (
-	reloaderAuto   = "reloader.stakater.com/auto"
-	reloaderSearch = "reloader.stakater.com/search"
-	reloaderMatch  = "reloader.stakater.com/match"
-	reloaderIgnore = "reloader.stakater.com/ignore"
-)
-
-var reloaderKeysFor = map[refs.Kind]reloaderKeys{
-	refs.Secret:    {"secret.reloader.stakater.com/auto", "secret.reloader.stakater.com/reload", "secrets.exclude.reloader.stakater.com/reload"},
-	refs.ConfigMap: {"configmap.reloader.stakater.com/auto", "configmap.reloader.stakater.com/reload", "configmaps.exclude.reloader.stakater.com/reload"},
-}
-
-// ReloaderExemption returns the annotation that tells Reloader not to restart the
-// workload for the Secret, or "".
-func (w *Workload) ReloaderExemption(s *Secret) string {
-	key := reloaderKeysFor[s.Kind].exclude
-	switch {
-	case lists(w.Annotation(key), s.Name):
-		return key
-	case s.liveAnnotation(reloaderIgnore) == "true":
-		return reloaderIgnore
-	}
-	return ""
-}
-
-func reloaderRestarts(w *Workload, s *Secret) bool {
-	// It restarts an Argo Rollout only if it was started with a flag for that.
-	if !w.isOneOfApps() && w.Kind != "CronJob" && w.Kind != "DeploymentConfig" {
-		return false
-	}
-	keys := reloaderKeysFor[s.Kind]
-	// It looks at the pod template only if the workload has none of these.
-	value := w.Annotation
-	isSet := func(key string) bool {
-		_, found := w.LookupAnnotation(key)
-		return found
-	}
-	if len(w.Pods) > 0 && !slices.ContainsFunc([]string{reloaderAuto, reloaderSearch, keys.auto, keys.reload}, isSet) {
-		if !w.Pods[0].Annotations.Exists() {
-			return false
-		}
-		value = func(key string) string { return w.Pods[0].Annotations.Get(key).Text() }
-	}
-	isAsked := isTrue(value(reloaderAuto)) || isTrue(value(keys.auto)) ||
-		(value(reloaderSearch) == "true" && s.liveAnnotation(reloaderMatch) == "true") ||
-		(value(keys.reload) != "" && matchesAny(value(keys.reload))(s.Name))
-	return isAsked && w.ReloaderExemption(s) == ""
 }
 
 // waveRestarts knows that Wave hashes only the keys that it sees read, and does

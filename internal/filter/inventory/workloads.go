@@ -18,6 +18,8 @@ type Workload struct {
 	// Reads has the reads of all its pods, then those of references.
 	Reads          []*Read
 	Ignore, Follow marks.NameList
+	// ObeysReloader means that the cluster side has taken Reloader's place.
+	ObeysReloader bool
 
 	bySecret map[marks.Name][]*Read
 }
@@ -72,7 +74,7 @@ func (inv *Inventory) gatherWorkloads() error {
 		if hasPods && (shape.Rolls || (extra == nil && fields == nil)) {
 			paths = append([]refs.Path{shape.Templates}, extra...)
 		}
-		w := &Workload{Object: o, Shape: shape}
+		w := &Workload{Object: o, Shape: shape, ObeysReloader: *inv.config.ReloaderAnnotations}
 		w.Rolls = (shape.Rolls || extra != nil || fields != nil) && !IsHook(o)
 		w.Guessed = shape.Guessed && extra == nil
 		w.Scanned = shape.Scanned && extra == nil && fields == nil
@@ -161,7 +163,7 @@ func (inv *Inventory) read(w *Workload, pod *Pod, ref refs.Ref[*stream.Field]) *
 		matches, r.Copy = []*Secret{matches[0].Original}, id.Name
 	}
 	r.Secret, r.Unsure = matches[0], matches[0].Namespace != id.Namespace
-	r.Ignored = w.Ignore.Has(r.Secret.Local()) || w.Ignore.Has(marks.Name{Kind: ref.Kind, Name: r.Secret.FirstName})
+	r.Ignored = w.Ignores(r.Secret) || w.isExempt(r)
 	// One reader is enough to put the other matches in doubt. Giving them every
 	// reader would take time by the square.
 	if key := (guess{id, r.Kubelet}); inv.guessed[key] {

@@ -13,7 +13,7 @@ import (
 // isFollowedBy reports whether the cluster side rolls a reader of the original
 // when that changes.
 func (d *Decision) isFollowedBy(w *inventory.Workload) bool {
-	return w.Followed && (w.Follow.Has(d.Local()) || (d.Reason != nil && d.Reason.Follows && w.CanFollow(d.Secret)))
+	return w.Followed && (w.Follow.Has(d.Local()) || w.IsReloadedFor(d.Secret) || (d.Reason != nil && d.Reason.Follows && w.CanFollow(d.Secret)))
 }
 
 // adviceToFollow fits the advice to run the controller to the readers that it would roll.
@@ -69,7 +69,7 @@ type remark struct{ before, after string }
 // remarkOn returns what is special about one reader, or the zero remark.
 func (d *Decision) remarkOn(w *inventory.Workload) remark {
 	if isPinned := d.Copy != ""; isPinned || d.isFollowedBy(w) {
-		if annotation := w.ReloaderExemption(d.Secret); annotation != "" {
+		if annotation := w.ReloaderExemption(d.Secret); annotation != "" && !w.ObeysReloader {
 			return remark{"keyturn rolls", fmt.Sprintf(" although %s tells Reloader not to; to prevent that, add %s to the workload's %s", annotation, d.Local(), marks.Ignore)}
 		}
 		if isPinned && slices.Contains(w.Follow.Names, d.Local()) {

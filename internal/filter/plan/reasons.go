@@ -215,6 +215,9 @@ func whyNoReader(f *facts) string {
 	switch {
 	case f.Readers != nil:
 		return ""
+	case f.IgnoredBy != nil && !f.IgnoredBy[0].Ignores(f.Secret):
+		f.advice = "change that annotation to pin it"
+		return f.IgnoredBy[0].ReloaderExemption(f.Secret) + " says not to restart " + f.IgnoredBy[0].Title() + " for it"
 	case f.IgnoredBy != nil:
 		f.advice = "take it out of that workload's " + marks.Ignore + " to pin it"
 		return f.IgnoredBy[0].Title() + " reloads it by itself"
