@@ -119,7 +119,7 @@ func (w *world) retry(s *space, _ *workload) { w.retryOf(s, pick(w, pinned...)) 
 
 func (w *world) retryOf(s *space, name string) {
 	s.startOver()
-	if w.command(s, "retry "+name, func(ctx context.Context, session cli.Session) error { return session.Retry(ctx, secret(name)) }) == nil {
+	if w.command(s, "retry "+name, func(ctx context.Context, session cli.Session) error { return session.Retry(ctx, secret(name), false) }) == nil {
 		for _, l := range s.workloads {
 			delete(l.undone, name)
 		}
@@ -171,7 +171,7 @@ func (w *world) collect(s *space, _ *workload) {
 		if session.Ops.GC = policy; w.broken.gcReader != nil {
 			session.Ops.Reader = w.broken.gcReader(session.Ops.Reader)
 		}
-		return session.GC(ctx)
+		return session.GC(ctx, cli.Table)
 	})
 	for name := range before.Objects {
 		if isGone(s, name) {
