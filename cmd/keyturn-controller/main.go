@@ -67,7 +67,7 @@ Exit status: 0 stopped, 1 failed, 2 bad usage.`,
 	set.BoolVar(&o.Protect, "protect", false, "hold a finalizer on the copies that pods are using")
 	set.BoolVar(&o.ShareCAs, "share-cas", false, "give a published CA to each other namespace that asks for it, if its source lists that namespace")
 	set.DurationVar(&o.Resync, "resync", o.Resync, "how often to list and check everything again")
-	set.DurationVar(&o.WarnAfter, "warn-after", o.WarnAfter, "how long stale pods, a missing copy or an edited original must last to raise an Event")
+	set.DurationVar(&o.WarnAfter, "warn-after", o.WarnAfter, controller.WarnAfterUsage)
 	set.BoolVar(&o.LeaderElect, "leader-elect", false, "work only while holding a Lease, so that several replicas can run")
 	set.StringVar(&o.LeaseName, "lease-name", o.LeaseName, "the name of that Lease")
 	set.StringVar(&o.LeaseNamespace, "lease-namespace", "", "its namespace (default the pod's, or the kubeconfig's)")

@@ -98,7 +98,7 @@ func Run(ctx context.Context, config *rest.Config, options Options, log *slog.Lo
 	log.Info("starting", "version", version.String(), "namespaces", options.Namespaces)
 	if options.Protect && len(options.Namespaces) > 0 {
 		log.Warn("with --protect and --namespaces, a namespace that is deleted can stay Terminating: the controller's Role goes before " +
-			"its finalizers do. Run `kubectl keyturn release --all -n NAMESPACE` then")
+			"its finalizers do. Run `kubectl keyturn release --all --holds -n NAMESPACE` then")
 	}
 	return mgr.Start(ctx)
 }
