@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the programs that lint, e2e and dist run into .tools/, from conda-forge.
+# Installs the programs that lint, e2e and dist run into .tools/, from conda-forge but for Prometheus.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -21,3 +21,6 @@ ensure main kubernetes-helm=4.2.0 kustomize=5.8.1 kubernetes-server=1.34.3 kuber
 	helmfile=1.5.2 golangci-lint=2.12.2 goreleaser=2.11.2 actionlint=1.7.12
 ensure helm3 kubernetes-helm=3.19.0
 ensure servers redis-server=8.8.0 vault=1.21.4
+
+# conda-forge's Prometheus has no promtool. Only the tests of the alerts and the dashboard need the two, and they say so.
+hack/prometheus.sh || echo "going on without Prometheus" >&2

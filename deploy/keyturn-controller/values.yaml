@@ -85,14 +85,45 @@ serviceAccount:
   name: ""
   annotations: {}
 
+# See docs/monitoring.md.
 metrics:
-  # Needs the Prometheus operator.
+  # These two need the Prometheus operator. Their labels must be those that your Prometheus selects.
   podMonitor:
     enabled: false
     labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Labels for every alert, as for routing.
+    alertLabels: {}
+    # The labels that pick out this release's metrics. Default: the job of the PodMonitor.
+    selector: {}
+    # KeyturnCertificateExpiring fires when pods hold a certificate with fewer days left.
+    certificateDays: 7
+    # Changes to single alerts.
+    #   KeyturnRotationHalted: {severity: warning, for: 20m}
+    #   KeyturnProblem: {enabled: false}
+    alerts: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    # The label that the sidecar looks for, and where. Default: the release's namespace.
+    label: grafana_dashboard
+    labelValue: "1"
+    namespace: ""
+    annotations: {}
 
 # One leads, and the others stand by.
 replicas: 1
+# The next two act with 2 or more replicas, and need Kubernetes 1.27.
+# Let a drain evict one replica at a time: true, false, or auto for true with admission.mode=webhook.
+podDisruptionBudget: auto
+# Put the replicas on different nodes: required, preferred, none, or auto for preferred with admission.mode=webhook.
+spread: auto
+# Your own, in place of spread.
+topologySpreadConstraints: []
+# The Deployment's. By default, with up to 3 replicas, a new one is ready before an old one stops.
+strategy: {}
 
 resources:
   requests:

@@ -7,6 +7,11 @@
 {{ include "keyturn.name" . }}.{{ .Release.Namespace }}
 {{- end }}
 
+{{/* The label job that the Prometheus operator gives to what the PodMonitor scrapes. */}}
+{{- define "keyturn.job" -}}
+{{ .Release.Namespace }}/{{ include "keyturn.name" . }}
+{{- end }}
+
 {{- define "keyturn.serviceAccount" -}}
 {{ .Values.serviceAccount.name | default (include "keyturn.name" .) }}
 {{- end }}

@@ -34,20 +34,6 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "keyturn.labels" . | nindent 4 }}
 type: Opaque
-{{- if gt (int .Values.replicas) 1 }}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: {{ $name }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "keyturn.labels" . | nindent 4 }}
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels: {{- include "keyturn.selector" . | nindent 6 }}
-{{- end }}
 {{- if .Values.rbac.create }}
 {{- range list
   (dict "kind" "Role" "namespace" .Release.Namespace "group" "" "resource" "secrets" "name" $name)

@@ -8,6 +8,9 @@ metadata:
   labels: {{- include "keyturn.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- with .Values.strategy }}
+  strategy: {{- toYaml . | nindent 4 }}
+  {{- end }}
   selector:
     matchLabels: {{- include "keyturn.selector" . | nindent 6 }}
   template:
@@ -25,6 +28,9 @@ spec:
       {{- with index $.Values $field }}
       {{ $field }}: {{- toYaml . | nindent 8 }}
       {{- end }}
+      {{- end }}
+      {{- with include "keyturn.spread" . | trim }}
+      topologySpreadConstraints: {{- . | nindent 8 }}
       {{- end }}
       containers:
         - name: controller

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,13 +21,28 @@ func counter(name, help string, labels ...string) *prometheus.CounterVec {
 	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"namespace"}, labels...))
 }
 
+// uncounted are the problems that only status looks for, or that a loop other than
+// the sweep finds. The sweep's reports are all that keyturn_problems counts.
+var uncounted = []cluster.Reason{cluster.CANotPublished, cluster.CANotShared, cluster.CertificateGone}
+
+func problemsHelp() string {
+	var names []string
+	for _, reason := range uncounted {
+		names = append(names, string(reason))
+	}
+	return "How many problems status shows, and SyncFailed. It leaves out " + strings.Join(names, ", ") + "."
+}
+
+var rotationOutcomes = []ops.RotationOutcome{ops.RotationCompleted, ops.RotationFailed, ops.RotationHalted, ops.RotationRolledBack}
+
 var (
 	pendingRolls = gauge("keyturn_pending_rolls", "1 for each roll that is due and has not been made.", "workload", "reason")
 	stalePods    = gauge("keyturn_stale_pods", "Pods that started before the last change to something that their workload follows.", "workload")
-	problems     = gauge("keyturn_problems", "How many problems status shows.", "reason")
+	problems     = gauge("keyturn_problems", problemsHelp(), "reason")
 	expiry       = gauge("keyturn_certificate_expiry_timestamp_seconds", "When the certificate that pods hold of a followed object expires.", "object")
 	halts        = gauge("keyturn_halted_rotations", "1 for each object whose current value a workload has failed on.", "object", "workload")
 	inFlight     = prometheus.NewDesc("keyturn_rolls_in_flight", "Rolls that count against the cap.", nil, nil)
+	leader       = prometheus.NewDesc("keyturn_leader", "1 if this replica leads and has started work, and 0 if it stands by.", nil, nil)
 )
 
 // metrics works out its gauges at each scrape, so none outlives its object.
@@ -51,8 +67,16 @@ func (m *metrics) register(gauges, counters prometheus.Registerer) error {
 	return errors.Join(gauges.Register(m), counters.Register(m.rolls), counters.Register(m.rotations), counters.Register(m.collected), counters.Register(m.restored))
 }
 
-// countRotations counts those that a plan has brought to an end.
+// countRotations counts those that a plan has brought to an end. While a namespace
+// has followers each count starts at 0, or increase() would miss its first rotation.
 func (m *metrics) countRotations(plan *ops.Plan) {
+	for _, outcome := range rotationOutcomes {
+		if len(plan.Steps) > 0 {
+			m.rotations.WithLabelValues(plan.Inventory.Name, string(outcome))
+		} else {
+			m.rotations.DeleteLabelValues(plan.Inventory.Name, string(outcome))
+		}
+	}
 	for _, outcome := range plan.Rotations() {
 		m.rotations.WithLabelValues(plan.Inventory.Name, string(outcome)).Inc()
 	}
@@ -60,7 +84,7 @@ func (m *metrics) countRotations(plan *ops.Plan) {
 
 // Describe implements prometheus.Collector.
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{pendingRolls, stalePods, problems, expiry, halts, inFlight} {
+	for _, desc := range []*prometheus.Desc{pendingRolls, stalePods, problems, expiry, halts, inFlight, leader} {
 		out <- desc
 	}
 }
@@ -69,6 +93,12 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	emit := func(desc *prometheus.Desc, value int64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	select {
+	case <-m.controller.listed:
+		emit(leader, 1)
+	default:
+		emit(leader, 0)
 	}
 	emit(inFlight, int64(len(m.controller.rolls.queue.Slots(m.controller.ops.Clock.Now()).Holders)))
 
