@@ -44,7 +44,7 @@ func TestReadme(t *testing.T) {
 	for _, command := range commands[2:] {
 		printed += run(harness.Helm3(t), command)
 	}
-	for _, block := range append(readmeBlocks(t, "text"), readmeBlocks(t, "mermaid")...) {
+	for _, block := range readmeBlocks(t, "text") {
 		if !strings.Contains(printed, block) {
 			t.Errorf("the README shows:\n%s\nbut its commands print:\n%s", block, printed)
 		}

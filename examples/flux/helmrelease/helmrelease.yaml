@@ -1,3 +1,5 @@
+# Restarts only, for a cluster with no admission: no versions, and no rollback.
+# The usual route for a HelmRelease is live pins, in ../live-pins/shop.yaml.
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
 metadata:

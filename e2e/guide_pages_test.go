@@ -1,0 +1,138 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/yaml"
+
+	"keyturn.dev/keyturn/e2e/harness"
+	"keyturn.dev/keyturn/internal/shared/marks"
+)
+
+const guideFirst, guideSecond, guideThird = "good-password-1", "good-password-2", "good-password-3"
+
+func TestGuideWalkthrough(t *testing.T) {
+	const page = "walkthrough.md"
+	g := newGuideExample(t, "webhook")
+	g.follow(page, "2. Install the controller")
+	controller := g.release.start()
+	g.follow(page, "3. Turn on live pins")
+	g.follow(page, "4. Write a wrong password")
+	g.expectLine(g.awaitEvent("Deployment/api", "Halted"), "It is rolled back")
+	g.awaitPassword(guideFirst)
+	g.follow(page, "5. Write a good password")
+	g.expectStarts("api", guideFirst, guideFirst, guideBadPassword, guideFirst, guideSecond)
+	g.expectStarts("web", guideFirst, guideFirst, guideFirst, guideSecond)
+	controller.kill()
+	g.follow(page, "6. Clean up")
+}
+
+// The stand-in for the kubelet runs no command, so this shows that the example crashes where the tests have it crash.
+func TestGuideExampleExitsOnTheWrongPassword(t *testing.T) {
+	t.Parallel()
+	documents := strings.Split(readFile(t, harness.Root("examples", "walkthrough", "app.yaml")), "\n---\n")
+	for _, document := range documents[1:] {
+		var d appsv1.Deployment
+		must(t, yaml.UnmarshalStrict([]byte(document), &d))
+		command := d.Spec.Template.Spec.Containers[0].Command
+		for password, want := range map[string]int{guideFirst: 0, guideSecond: 0, guideBadPassword: 1} {
+			app := harness.Command{Path: command[0], Args: []string{command[1], "sleep() { :; }; " + command[2]}}
+			must(t, clusterExpect("the exit status of "+d.Name+" on "+password, app.WithEnv("PASSWORD="+password).Run(t).ExitCode, want))
+		}
+	}
+}
+
+func TestGuideControllerAndLivePinsComeAndGo(t *testing.T) {
+	g := newGuideExample(t, "webhook")
+	g.follow("controller.md", "Install")
+	g.follow("controller.md", "Limit what it may touch")
+	turnOn := guideSteps(t, "live-pins.md", "Turn them on")
+	g.take(turnOn[0], 0)
+	controller := g.release.start()
+	g.follow("admission.md", "Check that it works")
+	for _, step := range turnOn[1:] {
+		g.take(step, 0)
+	}
+
+	g.follow("live-pins.md", "Removing live pins")
+	controller.kill()
+	g.follow("controller.md", "Uninstall")
+	g.expectStarts("web", guideFirst, guideFirst, guideFirst)
+	g.must(clusterExpect("the Secrets that are left", g.kubectl("get", "secrets", "--output=name"), "secret/db\n"))
+	g.must(clusterExpect("whether admission still acts", strings.Contains(g.kubectl("get", "mutatingwebhookconfigurations", "--output=yaml"), g.ns), false))
+}
+
+// newGuidePins has the example live-pinned, with admission policies and no controller.
+func newGuidePins(t *testing.T) guideSite {
+	t.Helper()
+	g := newGuideExample(t, "policy")
+	g.follow("controller.md", "Install")
+	g.take(guideSteps(t, "admission.md", "Choose a mode")[0], 0)
+	g.awaitAdmission()
+	g.take(guideSteps(t, "walkthrough.md", "3. Turn on live pins")[0], 0)
+	g.plugin("sync", rotationSoak)
+	g.awaitPassword(guideFirst)
+	return g
+}
+
+func (g guideSite) rotate(password string) {
+	g.t.Helper()
+	g.writePassword(password)
+	g.plugin("sync", rotationSoak)
+	g.awaitPassword(password)
+}
+
+func TestGuideRotations(t *testing.T) {
+	const page = "rotations.md"
+	g := newGuidePins(t)
+	g.writePassword(guideBadPassword)
+	incident := guideSteps(t, page, "A bad password")
+	g.take(incident[0], 1)
+	g.take(incident[1], 0)
+	g.rotate(guideSecond)
+	g.follow(page, "history")
+	g.follow(page, "undo")
+	g.awaitPassword(guideFirst)
+	g.follow(page, "retry")
+	g.awaitPassword(guideSecond)
+
+	g.deploy("StatefulSet/postgres", "", clusterPod("db"))
+	g.follow(page, "Order")
+	g.plugin("sync", rotationSoak)
+	g.AwaitRollout(t, g.ns, "StatefulSet/postgres")
+	g.rotate(guideThird)
+	starts := g.Kubelet.Starts(g.ns)
+	first := slices.IndexFunc(starts, func(start harness.Start) bool { return start.Env["PASSWORD"] == guideThird })
+	g.must(clusterExpect("the first to get a password", starts[first].Labels["app"], "postgres"))
+
+	// Whether the window is open depends on the hour, but a malformed one would be a problem.
+	g.follow(page, "Windows")
+	g.must(clusterExpect("whether there is a window", g.get("Namespace/" + g.ns).GetAnnotations()[marks.Window] != "", true))
+	g.expectNoProblem()
+}
+
+func TestGuideCleanup(t *testing.T) {
+	g := newGuidePins(t)
+	g.rotate(guideSecond)
+	for _, heading := range []string{"See what keeps a copy", "Keep a copy for something outside the cluster", "Delete a copy now"} {
+		g.follow("cleanup.md", heading)
+	}
+	g.must(clusterExpect("the copies that are left", len(g.status().Secrets[0].Versions), 1))
+}
+
+func TestGuideFollowing(t *testing.T) {
+	const page = "following.md"
+	g := newGuideExample(t, "none")
+	g.follow(page, "Follow a Secret")
+	g.awaitPassword(guideSecond)
+	g.follow(page, "Pause rolls")
+	g.awaitPassword(guideThird)
+	g.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {color: red}}`)
+	g.follow(page, "Choosing what to follow")
+	g.follow(page, "Other kinds")
+	g.must(clusterExpect("how many objects web follows", len(g.statusOf("Deployment/web").Follows), 2))
+	g.expectStarts("web", guideFirst, guideSecond, guideThird)
+}
