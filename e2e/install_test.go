@@ -1,12 +1,12 @@
 package e2e
 
 import (
-	"crypto/sha256"
 	"debug/elf"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -60,22 +60,26 @@ func TestInstallWithGo(t *testing.T) {
 	shell(dir, `git clone -q "$URL" clone; cd clone; go install ./cmd/keyturn`).WithEnv("URL=file://"+freshRepository(t), "GOBIN="+dir).Output(t)
 	must(t, os.RemoveAll(filepath.Join(dir, "clone")))
 	checkExample(t, filepath.Join(dir, "keyturn"))
+	// Go records the commit unless GOFLAGS says not to.
+	got, _, _ := strings.Cut(strings.TrimSpace(shell(dir, "./keyturn --version").Output(t)), "+")
+	must(t, clusterExpect("the version", got, "keyturn "+releaseVersion(t)))
 }
 
 func TestInstallFromARelease(t *testing.T) {
 	t.Parallel()
 	repository := freshRepository(t)
 	must(t, os.Symlink(harness.Root(".tools"), filepath.Join(repository, ".tools")))
-	shell(repository, "make dist TARGETS="+runtime.GOOS+"_"+runtime.GOARCH).Output(t)
-	version := regexp.MustCompile(`(?m)^version: (.*)`).FindStringSubmatch(readFile(t, harness.Root("plugin.yaml")))[1]
+	dist := filepath.Join(repository, "dist")
+	downloads := httptest.NewServer(http.FileServer(http.Dir(dist)))
+	t.Cleanup(downloads.Close)
+	shell(repository, "make dist TARGETS="+runtime.GOOS+"_"+runtime.GOARCH+" DOWNLOAD_URL="+downloads.URL+"/").Output(t)
+	version := releaseVersion(t)
 	artifact := func(format string) string {
-		name := fmt.Sprintf(format, version, runtime.GOOS, runtime.GOARCH)
-		path := filepath.Join(repository, "dist", name)
-		if sum := fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(readFile(t, path))), name); !strings.Contains(readFile(t, filepath.Join(repository, "dist", "checksums.txt")), sum) {
-			t.Errorf("checksums.txt lacks %s", sum)
-		}
-		return path
+		return distFile(t, dist, fmt.Sprintf(format, version, runtime.GOOS, runtime.GOARCH))
 	}
+
+	t.Run("chart", func(t *testing.T) { checkPackagedChart(t, distFile(t, dist, "keyturn-controller-"+version+".tgz")) })
+	t.Run("krew", func(t *testing.T) { checkKrewManifest(t, dist, downloads.URL) })
 
 	t.Run("archive", func(t *testing.T) {
 		dir := t.TempDir()

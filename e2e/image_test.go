@@ -1,0 +1,235 @@
+package e2e
+
+import (
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+// TestImage builds for this machine's architecture only, as another takes minutes
+// to compile. The tests in hack/image cover the index of two, and reproducibility.
+func TestImage(t *testing.T) {
+	t.Parallel()
+	// These fill the build cache, which a command's time limit leaves no room for.
+	harness.Program(t, "keyturn-controller")
+	harness.Program(t, "keyturn-argocd")
+
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	t.Cleanup(server.Close)
+	repository, dockerConfig := server.Listener.Addr().String()+"/team/keyturn", t.TempDir()
+	writeFiles(t, dockerConfig, map[string]string{"config.json": "{}"})
+	printed := harness.Command{Path: "make", Dir: harness.Root(), Env: []string{"DOCKER_CONFIG=" + dockerConfig}, Args: []string{
+		"--no-print-directory", "image", "PUSH=" + repository, "ARCHS=" + runtime.GOARCH, "IMAGE_FILE=" + filepath.Join(t.TempDir(), "the image.tar"),
+	}}.Output(t)
+	tag, digest, _ := strings.Cut(strings.TrimSpace(printed), "@")
+	must(t, clusterExpect("the tag", tag, repository+":"+releaseVersion(t)))
+
+	t.Run("confined", func(t *testing.T) {
+		c := pullContainer(t, repository+"@"+digest)
+		if !c.confined {
+			t.Skip("chroot needs root, so the image's programs run as this user, and can see this machine's files")
+		}
+		must(t, clusterLine(c.command(c.config.Cmd[0], "--version").Output(t), "keyturn-controller", " "+releaseVersion(t)+"\n"))
+		must(t, clusterLine(c.command("keyturn-argocd", "--version").Output(t), "keyturn-argocd "+releaseVersion(t)+"\n"))
+	})
+	t.Run("the chart's controller", func(t *testing.T) { checkImageController(t, repository) })
+	t.Run("the Argo CD sidecar", func(t *testing.T) { checkImageSidecar(t, tag) })
+}
+
+func checkImageController(t *testing.T, repository string) {
+	s := newClusterSite(t)
+	values := []string{"image.repository=" + repository, "namespaces={" + s.ns + "}", "notify.existingSecret=slack", "sync.debounce=100ms"}
+	// Installed for its ServiceAccount and rights.
+	home := clusterSiteIn(t, s.Cluster)
+	rights := home.installChart(append(values, "replicas=0")...)
+	rendered := harness.Command{Path: harness.Helm4(t), Args: []string{
+		"template", "keyturn", harness.Root("deploy", "keyturn-controller"), "--namespace", home.ns, "--set", strings.Join(values, ","),
+	}}.Output(t)
+	pod := parseObjects(t, rendered).deployment(t, home.ns+"/keyturn").Spec.Template.Spec
+	spec := pod.Containers[0]
+
+	c := pullContainer(t, spec.Image)
+	c.user = fmt.Sprintf("%d:%d", *pod.SecurityContext.RunAsUser, *pod.SecurityContext.RunAsGroup)
+	// The root is read-only, and the chart mounts nothing at /tmp.
+	must(t, os.Chmod(filepath.Join(c.root, "tmp"), 0o555))
+	var notified atomic.Bool
+	slack := c.serveTLS(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { notified.Store(true) }))
+	writeFiles(t, c.root, map[string]string{"etc/keyturn/notify/url": slack})
+
+	// The only additions to the chart's arguments: its ports may be taken on this machine.
+	health := harness.FreeAddress(t)
+	args := slices.Concat(spec.Command[1:], spec.Args, []string{"--metrics-bind-address=" + harness.FreeAddress(t), "--health-probe-bind-address=" + health})
+	for i, arg := range args {
+		if flag, path, found := strings.Cut(arg, "=/"); found {
+			args[i] = flag + "=" + c.path("/"+path)
+		}
+	}
+	c.mountServiceAccount(home.ns, rights)
+	process := c.command(spec.Command[0], args...).Start(t)
+	for _, probe := range []*corev1.Probe{spec.LivenessProbe, spec.ReadinessProbe} {
+		harness.Eventually(t, func() error {
+			if process.Exited() {
+				t.Fatal("the controller exited")
+			}
+			_, err := (&clusterController{clusterSite: s}).fetch(health + probe.HTTPGet.Path)
+			return err
+		})
+	}
+	if c.confined {
+		proc := fmt.Sprintf("/proc/%d/", process.PID())
+		must(t, clusterLine(readFile(t, proc+"status"), "Uid:\t65532\t65532\t"))
+		must(t, clusterLine(readFile(t, proc+"status"), "CapEff:\t0000000000000000"))
+	}
+
+	const web = "Deployment/web"
+	s.follower("web")
+	// Always open, but only to a program that knows the zone.
+	s.annotate(web, "window", "00:00-24:00 Europe/Berlin")
+	s.awaitBaseline(web)
+	s.setPassword("web", 1)
+	s.awaitPasswords(web, 0, 1)
+	harness.Eventually(t, func() error { return clusterExpect("whether the roll was posted over HTTPS", notified.Load(), true) })
+	s.expectNoValue(process.Output())
+}
+
+// checkImageSidecar runs the plugin's commands as argocd-cmp-server does, on a chart whose dependency comes over HTTPS.
+func checkImageSidecar(t *testing.T, image string) {
+	t.Parallel()
+	containers := decodeFile[appsv1.Deployment](t, harness.Root("deploy", "argocd", "sidecar.yaml")).Spec.Template.Spec.Containers
+	sidecar := containers[slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "keyturn" })]
+	plugin := decodeFile[argocdPlugin](t, harness.Root("deploy", "argocd", "plugin.yaml")).Spec
+
+	c := pullContainer(t, image)
+	must(t, clusterExpect("the image's user", c.user, fmt.Sprintf("%[1]d:%[1]d", *sidecar.SecurityContext.RunAsUser)))
+	for _, variable := range sidecar.Env {
+		if variable.Name == "KEYTURN_HELM" {
+			writeFiles(t, c.root, map[string]string{variable.Value: readFile(t, harness.Helm4(t))})
+		}
+		if variable.Value != "" {
+			c.env = append(c.env, variable.Name+"="+c.path(variable.Value))
+		}
+	}
+
+	served := t.TempDir()
+	charts := c.serveTLS(http.FileServer(http.Dir(served)))
+	shell(served, `helm package "$CHART"; helm repo index .`).WithEnv("CHART=" + harness.Root("examples", "argocd", "shop")).Output(t)
+	writeFiles(t, c.root, map[string]string{
+		"tmp/repository/app/Chart.yaml":  "{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: shop, version: '*', repository: '" + charts + "'}]}",
+		"tmp/repository/app/values.yaml": "shop: {password: example-only}",
+	})
+	c.env = append(c.env, "ARGOCD_APP_NAME=demo", "ARGOCD_APP_NAMESPACE=apps", "ARGOCD_APP_SOURCE_PATH=app")
+	run := func(command argocdCommand, args ...string) string {
+		return c.command(command.Command[0], slices.Concat(command.Command[1:], args)...).Output(t)
+	}
+	parseObjects(t, run(plugin.Generate, c.path("/tmp/repository/app"))).wantPinned(t, "demo", "demo-db", "example-only")
+	must(t, clusterLine(run(plugin.Parameters.Dynamic), `"valueFiles"`))
+}
+
+// imageContainer is an unpacked image, with what a container runtime would add.
+type imageContainer struct {
+	t      *testing.T
+	root   string
+	config v1.Config
+	user   string
+	env    []string
+	// confined means that commands run in a chroot, as user. That takes root.
+	confined bool
+}
+
+func pullContainer(t *testing.T, reference string) *imageContainer {
+	t.Helper()
+	parsed, err := name.ParseReference(reference, name.StrictValidation)
+	must(t, err)
+	image, err := remote.Image(parsed, remote.WithContext(t.Context()), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
+	must(t, err)
+	file, err := image.ConfigFile()
+	must(t, err)
+	c := &imageContainer{t: t, root: t.TempDir(), config: file.Config, user: file.Config.User, env: file.Config.Env}
+	must(t, os.Chmod(c.root, 0o755))
+
+	files := mutate.Extract(image)
+	defer files.Close()
+	unpack := exec.CommandContext(t.Context(), "tar", "-xpf", "-", "-C", c.root)
+	unpack.Stdin = files
+	if output, err := unpack.CombinedOutput(); err != nil {
+		t.Fatalf("unpacking %s: %v\n%s", reference, err, output)
+	}
+	// Go opens it for each child that is given no input.
+	writeFiles(t, c.root, map[string]string{"dev/null": ""})
+
+	c.confined = shell("", "chroot --userspec=65532:65532 / true").Run(t).ExitCode == 0
+	if !c.confined {
+		c.env = append(c.env, "TMPDIR="+c.path("/tmp"), "SSL_CERT_FILE="+c.path(imageRoots))
+	}
+	return c
+}
+
+// path returns the name by which a command finds a path of the image.
+func (c *imageContainer) path(path string) string {
+	if c.confined {
+		return path
+	}
+	return filepath.Join(c.root, path)
+}
+
+// command has the container's environment and no other.
+func (c *imageContainer) command(program string, args ...string) harness.Command {
+	line := append([]string{"-i"}, c.env...)
+	if c.confined {
+		chroot, err := exec.LookPath("chroot")
+		must(c.t, err)
+		line = append(line, chroot, "--userspec="+c.user, "--groups=", c.root)
+	}
+	return harness.Command{Path: "env", Args: slices.Concat(line, []string{c.path(program)}, args)}
+}
+
+const imageRoots = "/etc/ssl/certs/ca-certificates.crt"
+
+// serveTLS returns the URL of a server whose CA is added to the image's own file of roots.
+func (c *imageContainer) serveTLS(handler http.Handler) string {
+	server := httptest.NewTLSServer(handler)
+	c.t.Cleanup(server.Close)
+	path := filepath.Join(c.root, imageRoots)
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	must(c.t, os.WriteFile(path, append([]byte(readFile(c.t, path)), ca...), 0))
+	return server.URL
+}
+
+// mountServiceAccount does what the kubelet does. Outside a chroot those fixed
+// paths are this machine's, so a kubeconfig stands in.
+func (c *imageContainer) mountServiceAccount(namespace string, config *rest.Config) {
+	if !c.confined {
+		must(c.t, harness.WriteKubeconfig(c.path("kubeconfig"), config))
+		c.env = append(c.env, "KUBECONFIG="+c.path("kubeconfig"))
+		return
+	}
+	writeFiles(c.t, filepath.Join(c.root, "var/run/secrets/kubernetes.io/serviceaccount"), map[string]string{
+		"token": config.BearerToken, "ca.crt": string(config.CAData), "namespace": namespace,
+	})
+	host, port, err := net.SplitHostPort(strings.TrimPrefix(config.Host, "https://"))
+	must(c.t, err)
+	c.env = append(c.env, "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port)
+}
