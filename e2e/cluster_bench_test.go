@@ -57,11 +57,7 @@ func BenchmarkController(b *testing.B) {
 
 		// At rest: a restart, and all that follows until Secrets have been listed again.
 		resting := s.controllerWith(rights, "--resync", benchResync.String()).start()
-		time.Sleep(benchResync)
-		harness.Eventually(b, func() error {
-			watches := resting.Requests(func(r harness.Request) bool { return r.Is("watch secrets") })
-			return clusterExpect("whether it has resynced", len(watches) > 1, true)
-		})
+		resting.awaitResync()
 		b.ReportMetric(float64(len(resting.Requests(harness.Request.IsWrite))), "writes-at-rest")
 		b.ReportMetric(max(peak, resting.peakMemory()), "MB-peak-RSS")
 		resting.kill()
@@ -106,7 +102,7 @@ func BenchmarkListedNamespaces(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-func (s clusterSite) fillForBenchmark() {
+func (s clusterSite) addBenchSecrets() {
 	var group errgroup.Group
 	group.SetLimit(4)
 	for i := range benchSecrets {
@@ -124,6 +120,10 @@ func (s clusterSite) fillForBenchmark() {
 		})
 	}
 	s.must(group.Wait())
+}
+
+func (s clusterSite) fillForBenchmark() {
+	s.addBenchSecrets()
 	s.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}`)
 	for i := range benchWorkloads {
 		name := benchName(i)
@@ -154,6 +154,15 @@ func (c *clusterController) rollDelays(count int, interval time.Duration) []time
 	})
 	slices.Sort(delays)
 	return delays
+}
+
+// awaitResync waits until one that has just started has listed Secrets again.
+func (c *clusterController) awaitResync() {
+	time.Sleep(benchResync)
+	harness.Eventually(c.t, func() error {
+		watches := c.Requests(func(r harness.Request) bool { return r.Is("watch secrets") })
+		return clusterExpect("whether it has resynced", len(watches) > 1, true)
+	})
 }
 
 // peakMemory returns the most that the process has had resident, in MB.

@@ -230,10 +230,15 @@ func (s clusterSite) follower(name string) {
 	s.deploy("Deployment/"+name, "secret/"+name, clusterPod(name))
 }
 
+// clusterBaseline names the Secret that holds the baseline of "Kind/name".
+func clusterBaseline(id string) string {
+	return "keyturn." + strings.ToLower(strings.Replace(id, "/", ".", 1))
+}
+
 func (s clusterSite) awaitBaseline(ids ...string) {
 	s.t.Helper()
 	for _, id := range ids {
-		name := "keyturn." + strings.ToLower(strings.Replace(id, "/", ".", 1))
+		name := clusterBaseline(id)
 		harness.Eventually(s.t, func() error { return clusterExpect("whether "+name+" exists", s.secretData(name) != nil, true) })
 	}
 }

@@ -32,7 +32,7 @@ func TestClusterTakesOverTheBaselinesOfTheFirstRelease(t *testing.T) {
 				"{labels:", "{annotations: {keyturn.dev/live-hash: "+stored("rolled.live-hash")+"}, labels:", 1))
 			s.awaitPasswords(rolled, 1)
 			for _, id := range []string{fresh, rolled, files} {
-				owner, name := s.get(id), "keyturn."+strings.ToLower(strings.Replace(id, "/", ".", 1))
+				owner, name := s.get(id), clusterBaseline(id)
 				s.apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: keyturn.dev/baseline, stringData: {baseline: %q}, metadata: {name: %s,
   labels: {app.kubernetes.io/managed-by: keyturn, keyturn.dev/baseline: "true"},
   ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, uid: %s}]}}`, stored(name+".json"), name, owner.GetKind(), owner.GetName(), owner.GetUID()))

@@ -9,6 +9,7 @@ const (
 	// patience is long because it is only spent on a failure or a busy machine.
 	patience     = 2 * time.Minute
 	pollInterval = 100 * time.Millisecond
+	longestRest  = 2 * time.Second
 )
 
 // Eventually waits for check to return nil, and fails with its last error.
@@ -33,10 +34,14 @@ func Consistently(t testing.TB, period time.Duration, check func() error) {
 	}
 }
 
+// poll rests for as long as a slow check took, so that on a busy machine it
+// leaves time for what it is waiting for.
 func poll(check func() error) error {
-	for start := time.Now(); ; time.Sleep(pollInterval) {
-		if err := check(); err == nil || time.Since(start) > patience {
+	for start := time.Now(); ; {
+		asked := time.Now()
+		if err := check(); err == nil || asked.Sub(start) > patience {
 			return err
 		}
+		time.Sleep(min(max(time.Since(asked), pollInterval), longestRest))
 	}
 }
