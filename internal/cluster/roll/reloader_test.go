@@ -1,0 +1,167 @@
+package roll_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/follow"
+)
+
+const (
+	reloaderAuto   = `reloader.stakater.com/auto: "true"`
+	reloaderSearch = `reloader.stakater.com/search: "true"`
+	pausePeriod    = reloaderAuto + ", deployment.reloader.stakater.com/pause-period: 5m"
+)
+
+// reloaderWorld is newWorld under --reloader-annotations.
+func reloaderWorld(t *testing.T, annotations, volumes string) *world {
+	w := emptyWorld(t)
+	w.syncer.Reloader = follow.ReloaderOn
+	w.Set("db", "a", "0")
+	w.Deploy(web, annotations, volumes)
+	w.expect("")
+	w.Sleep(time.Minute)
+	return w
+}
+
+func (w *world) markDB(annotation, value string) {
+	w.Patch("Secret/db", "metadata: {annotations: {reloader.stakater.com/"+annotation+": '"+value+"'}}")
+}
+
+func TestReloaderAWriteThatAlsoChangesTheMarkRolls(t *testing.T) {
+	for annotations, mark := range map[string][3]string{reloaderSearch: {"match", "false", "true"}, reloaderAuto: {"ignore", "true", "false"}} {
+		w := reloaderWorld(t, annotations, wholeDB)
+		off, on := func() { w.markDB(mark[0], mark[1]) }, func() { w.markDB(mark[0], mark[2]) }
+		off()
+		w.Set("db", "a", "1")
+		w.expect("")
+		on()
+		w.expect("")
+		off()
+		w.expect("")
+		w.Sleep(time.Minute)
+		on()
+		w.Set("db", "a", "2")
+		w.expect(changedA)
+		w.expectStarts("0 2")
+	}
+}
+
+func TestReloaderAMatchThatIsDeletedAndComesBackDifferentRolls(t *testing.T) {
+	w := reloaderWorld(t, reloaderSearch, wholeDB)
+	w.markDB("match", "true")
+	w.expect("")
+	w.Remove("Secret/db")
+	w.expect("")
+	w.Set("db", "a", "1")
+	w.markDB("match", "true")
+	w.expect(changedA)
+}
+
+func TestReloaderAChangeIsNotLostWhileSecretsCannotBeListed(t *testing.T) {
+	w := reloaderWorld(t, "secret.reloader.stakater.com/reload: 'd.*'", "")
+	w.Intercept = func(r fake.Request) fake.Fault {
+		if r.Verb == "list" && r.Key.Kind == "Secret" {
+			return fake.Fault{Err: errors.New("refused")}
+		}
+		return fake.Fault{}
+	}
+	w.Set("db", "a", "1")
+	w.syncer.Sync()
+	w.Intercept = nil
+	w.expect(changedA)
+}
+
+func TestReloaderAPausePeriodGathersChangesAcrossARestart(t *testing.T) {
+	w := reloaderWorld(t, pausePeriod, wholeDB)
+	w.Set("db", "a", "1")
+	w.expect("PausePeriod")
+	w.syncer.Run(4 * time.Minute)
+	w.Set("db", "a", "2")
+	w.syncer.Crash()
+	w.syncer.Run(59 * time.Second)
+	w.expectStarts("0")
+	w.syncer.Run(2 * time.Second)
+	w.expectStarts("0 2")
+
+	w.Set("db", "a", "3")
+	w.expect("PausePeriod")
+	w.syncer.Crash()
+	w.syncer.Roll.Force = true
+	w.expect(changedA)
+}
+
+func TestReloaderAPausePeriodHoldsNeitherAFirstPinNorARollback(t *testing.T) {
+	w := reloaderWorld(t, pausePeriod, wholeDB)
+	w.Annotate(web, "live-pin", "db")
+	w.syncer.Run(time.Minute)
+	w.expectStarts("0 0")
+	w.crashOn("bad")
+	w.Set("db", "a", "bad")
+	w.syncer.Run(5*time.Minute + time.Second)
+	if last := w.step().Baseline.Last(); !strings.Contains(w.Started("web", "db/a"), "bad") || last.Purpose != "rollback" {
+		t.Fatalf("the pods started on %q, and the last roll is %+v", w.Started("web", "db/a"), last)
+	}
+}
+
+func TestReloaderAMalformedPausePeriodHoldsTheRoll(t *testing.T) {
+	w := reloaderWorld(t, strings.Replace(pausePeriod, "5m", "soon", 1), wholeDB)
+	w.Set("db", "a", "1")
+	w.expect("BadAnnotation")
+}
+
+func TestReloaderItsOwnPauseAndRolloutAreNotDoubled(t *testing.T) {
+	w := reloaderWorld(t, pausePeriod, wholeDB)
+	w.syncer.Roll.Debounce = 5 * time.Second
+	w.Set("db", "a", "1")
+	w.Patch(web, "{metadata: {annotations: {deployment.reloader.stakater.com/paused-at: '2030-01-01T00:01:00Z'}}, spec: {paused: true}}")
+	w.Redeploy(web)
+	w.syncer.Run(6 * time.Minute)
+	w.expectProblems(cluster.PausedByReloader)
+	w.Patch(web, "{metadata: {annotations: {deployment.reloader.stakater.com/paused-at: null}}, spec: {paused: false}}")
+	w.syncer.Sync() // Before the Deployment's controller has made a pod.
+	w.syncer.Run(time.Minute)
+	w.expectStarts("0 1")
+	if hash := w.step().Template.LiveHash; hash != "" {
+		t.Errorf("keyturn rolled it too, with %s", hash)
+	}
+}
+
+func TestReloaderFollowersGoInTheirOrder(t *testing.T) {
+	w := reloaderWorld(t, reloaderAuto+", keyturn.dev/order: '2'", wholeDB)
+	w.Deploy("Deployment/first", reloaderAuto+", keyturn.dev/order: '1'", wholeDB)
+	w.syncer.Run(time.Minute)
+	w.Set("db", "a", "1")
+	w.expect("AwaitingStage")
+	w.syncer.Run(time.Minute)
+	w.expectStarts("0 1")
+}
+
+func TestReloaderACommandWithNoFlagDoesAsTheControllerDid(t *testing.T) {
+	w := reloaderWorld(t, pausePeriod, wholeDB)
+	w.Deploy("Deployment/own", followDB, wholeDB)
+	command := func() (followers int) {
+		syncer := w.NewSyncer()
+		syncer.Reloader = follow.ReloaderAsRecorded
+		syncer.Sync()
+		return len(syncer.Plans[0].Steps)
+	}
+	w.Set("db", "a", "1")
+	w.expect("PausePeriod")
+	if got := command(); got != 2 {
+		t.Errorf("it sees %d followers", got)
+	}
+	w.syncer.Run(6 * time.Minute)
+	w.expectStarts("0 1")
+
+	w.syncer.Reloader = follow.ReloaderOff
+	w.syncer.Run(time.Minute)
+	if got := command(); got != 1 || w.Get("Secret/keyturn.deployment.web") != nil {
+		t.Errorf("once the controller has dropped the flag, it sees %d followers, and there are %q", got, w.IDs("Secret"))
+	}
+	w.expectStarts("0 1")
+}
