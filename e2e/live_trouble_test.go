@@ -36,7 +36,9 @@ func TestLivePinsPassAStageAndAHalt(t *testing.T) {
 		l.awaitEvent(first, string(cluster.RolledBack))
 		l.awaitRest(first)
 		l.awaitPending(liveWeb, string(cluster.Halted))
-		l.Kubelet.Crash(l.ns, func(start harness.Start) bool { return start.Labels["release"] == "2" && start.Env["PASSWORD"] != "hunter2" })
+		l.Kubelet.Crash(l.ns, func(start harness.Start) bool {
+			return start.Labels["release"] == "2" && start.Env["PASSWORD"] != "hunter2"
+		})
 		l.patch(liveWeb, `spec: {template: {metadata: {labels: {release: "2"}}}}`)
 		l.awaitRunning(liveWeb, 2)
 

@@ -88,8 +88,19 @@ func (w *Workload) IsManual() bool { return w.Status.Strategy == kinds.Manual }
 
 // IsBlockedBy reports whether the workload is a StatefulSet whose rollout cannot
 // go on because of a pod: it replaces none that is not Ready.
-func (w *Workload) IsBlockedBy(pod *Pod) bool {
+func (w *Workload) IsBlockedBy(pod *Pod, all []*Pod) bool {
+	if w.GroupKind() != refs.StatefulSet || !w.Status.Observed || w.IsManual() || pod.Ready() || pod.Deleting || pod.Revision == w.Status.UpdateRevision {
+		return false
+	}
 	ordinal, _ := strconv.ParseInt(strings.TrimPrefix(pod.Name, w.Name+"-"), 10, 64)
-	return w.GroupKind() == refs.StatefulSet && w.Status.Observed && !w.IsManual() &&
-		!pod.Ready() && !pod.Deleting && pod.Revision != w.Status.UpdateRevision && ordinal >= w.Status.Partition
+	// The pods below this are made from the current revision, so one that is deleted comes back as it was.
+	partition := w.Status.Partition
+	if w.Status.CountsCurrent && pod.Revision == w.Status.CurrentRevision {
+		for _, other := range all {
+			if other.Owner == pod.Owner && other.Ready() && !other.Deleting && other.Revision == pod.Revision {
+				partition++
+			}
+		}
+	}
+	return ordinal-w.Status.FirstOrdinal >= partition
 }

@@ -67,6 +67,8 @@ type Roll struct {
 	// WasFailing that its pods crashed, or that none was Ready.
 	WasUnhealthy bool `json:"wasUnhealthy,omitempty"`
 	WasFailing   bool `json:"wasFailing,omitempty"`
+	// Untried means that it ended before any pod had run on it. It is under way again once one does.
+	Untried bool `json:"untried,omitempty"`
 
 	Outcome Outcome   `json:"outcome,omitempty"`
 	Ended   time.Time `json:"ended,omitzero"`
@@ -114,6 +116,11 @@ type Rejection struct {
 	// Outage means that a failure took its last Ready pod.
 	Outage bool   `json:"outage,omitempty"`
 	Detail string `json:"detail"`
+	// Secondhand means that the workload was failing before, and the values are blamed only
+	// because another reader has failed on them. It halts nobody, and ends with that reader's.
+	Secondhand bool `json:"secondhand,omitempty"`
+	// Returns counts the tries of the former values since the workload has failed on both.
+	Returns int `json:"returns,omitempty"`
 }
 
 // Covers reports whether an object is among the rejected ones.

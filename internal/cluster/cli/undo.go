@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
@@ -31,7 +33,16 @@ func (s Session) Undo(ctx context.Context, name marks.Name, version string) erro
 	err := s.amend(ctx, name, isPinned, func(readers []*ops.Step, inv *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
 		amended := map[*ops.Step]baseline.Baseline{}
 		var errs []error
+		var assessments []roll.Assessment
 		for _, step := range readers {
+			assessments = append(assessments, step.Assessment)
+		}
+		bystanders := roll.Bystanders(name, assessments)
+		for _, step := range readers {
+			if version == "" && slices.Contains(bystanders, step.Key) {
+				s.say(step.Key, "stays as it is: it reads none of the keys of %s that changed last", name)
+				continue
+			}
 			if !isPinned(step) {
 				s.say(step.Key, "cannot go back: it reads %s itself, so only writing the former value there does that", name)
 				continue

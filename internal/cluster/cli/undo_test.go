@@ -49,6 +49,8 @@ func TestRetryDoesNotCallUnchangedWhatTheControllerRolledFirst(t *testing.T) {
 		}
 		return fake.Fault{}
 	}
-	out := term.must(nil, func(s cli.Session) error { return s.Retry(t.Context(), marks.Name{Kind: refs.Secret, Name: "db"}, false) })
+	out := term.must(nil, func(s cli.Session) error {
+		return s.Retry(t.Context(), marks.Name{Kind: refs.Secret, Name: "db"}, false)
+	})
 	term.expectLines(out, 2, "was rolled meanwhile")
 }

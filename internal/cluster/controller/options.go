@@ -62,7 +62,7 @@ func DefaultOptions() Options {
 
 // WarnAfterUsage is the help of --warn-after. A test holds it to cluster.Reason.IsOftenBrief.
 const WarnAfterUsage = "how long these problems must last to raise an Event: " +
-	"BlocksNamespace, EditedOriginal, FollowedNotFound, MissingCopy, OriginalGone, StalePods, StuckPod"
+	"BlocksNamespace, EditedOriginal, FollowedNotFound, MissingCopy, OriginalGone, PausedByReloader, StalePods, StuckPod"
 
 // minResync keeps a slip of the unit from having the cluster listed without pause.
 const minResync = 2 * time.Second

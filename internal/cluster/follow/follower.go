@@ -27,6 +27,8 @@ type Follower struct {
 	Pods []*cluster.Pod
 	// Inputs are what it follows, and Mounted all that its containers read, by name.
 	Inputs, Mounted []Input
+	// Leftovers have a pin, though they are neither read nor live-pinned any more.
+	Leftovers []marks.Name
 	// Pause is nil unless an annotation keeps it from rolling.
 	Pause *Pause
 	// Order and Window are nil, and OnFailure is Unstated, unless an annotation
@@ -168,6 +170,7 @@ func (s *selector) follower(w *cluster.Workload, rollouts []*cluster.Workload) *
 		s.applyReloader(f, rules, own, all)
 		s.readPausePeriod(f)
 	}
+	f.Leftovers = slices.DeleteFunc(w.Template.Pins.Names(), func(name marks.Name) bool { return f.Follows(name) || all.livePin.Has(name) })
 	if !own.asks && !pinned && len(f.Inputs)+len(f.Standby) == 0 {
 		return nil
 	}

@@ -48,7 +48,10 @@ type Status struct {
 	// A StatefulSet makes the pods below Partition from CurrentRevision, and the
 	// others from UpdateRevision.
 	CurrentRevision, UpdateRevision string
-	Partition                       int64
+	Partition, FirstOrdinal         int64
+	// CountsCurrent means that it has no rollingUpdate, and takes the number of pods
+	// on CurrentRevision for its partition.
+	CountsCurrent bool
 	// WorkloadRef is where a Rollout with no template of its own takes it from.
 	WorkloadRef WorkloadRef
 }
@@ -120,7 +123,9 @@ func deployment(s *Status, root refs.Unstructured) {
 
 func statefulSet(s *Status, root refs.Unstructured) {
 	s.CurrentRevision, s.UpdateRevision = root.Get("status", "currentRevision").Text(), root.Get("status", "updateRevision").Text()
-	s.Partition = number(root.Get("spec", "updateStrategy", "rollingUpdate", "partition"), 0)
+	strategy := root.Get("spec", "updateStrategy")
+	s.Partition, s.FirstOrdinal = number(strategy.Get("rollingUpdate", "partition"), 0), number(root.Get("spec", "ordinals", "start"), 0)
+	s.CountsCurrent = strategy.Get("type").Text() == "RollingUpdate" && !strategy.Get("rollingUpdate").Exists()
 }
 
 func daemonSet(s *Status, root refs.Unstructured) {

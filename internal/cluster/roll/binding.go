@@ -62,7 +62,8 @@ func (a *assessor) notReadyToPin() *Wait {
 			return &Wait{Reason: cluster.PatchIgnored, Until: last.Started.Add(readoptAfter), Message: "something took its pins off as soon as they were written; " +
 				"keyturn tries again after an hour, or on `" + a.forceCommand() + "`"}
 		}
-		if a.Status.Health != kinds.Healthy && (!a.IsManual() || slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return !pod.Ready() })) {
+		// A roll on top of one that soaks would cut that short.
+		if a.IsUnderWay() || a.Status.Health != kinds.Healthy && (!a.IsManual() || slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return !pod.Ready() })) {
 			return &Wait{Reason: cluster.AwaitingRollout, Message: "it is pinned once all its pods are Ready and up to date"}
 		}
 	case baseline.Repair:

@@ -1,9 +1,7 @@
 package roll
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -17,10 +15,6 @@ import (
 // retryAfter is how long after each failure a rejected value is tried again,
 // since a new credential can take time to work.
 var retryAfter = []time.Duration{15 * time.Minute, time.Hour}
-
-// unreadyFor is how long all pods must have been unready to count as failing,
-// for an app that answers a refused password that way and does not crash.
-const unreadyFor = time.Minute
 
 // onFailure returns what to do if a roll fails.
 func (a Assessment) onFailure(roll baseline.Roll) follow.OnFailure {
@@ -41,11 +35,34 @@ func (a *assessor) reject(roll baseline.Roll) {
 	rejection := &baseline.Rejection{
 		Changes: roll.Changes, At: cluster.Second(a.facts.Now), Detail: roll.Detail, Outage: !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready),
 	}
+	rejection.Secondhand = roll.WasFailing
 	if former := a.Baseline.Rejection; former != nil {
 		rejection.Retries, rejection.Outage = former.Retries+1, rejection.Outage || former.Outage
+		rejection.Changes, rejection.Secondhand = stillBlamed(former, roll), rejection.Secondhand && former.Secondhand
 	}
 	rejection.Others = a.digestOfOthers(rejection)
 	a.Baseline.Rejection, a.Rejected = rejection, true
+}
+
+// stillBlamed returns the changes to reject after a second failure. What only went
+// along with a try of the rejected ones is not blamed, so a halt does not spread.
+func stillBlamed(former *baseline.Rejection, roll baseline.Roll) []baseline.Change {
+	isNew := func(change baseline.Change) bool {
+		return !slices.ContainsFunc(former.Changes, func(c baseline.Change) bool { return c.Object == change.Object })
+	}
+	if slices.ContainsFunc(roll.Changes, func(change baseline.Change) bool { return !isNew(change) }) {
+		return former.Changes
+	}
+	return slices.Concat(former.Changes, roll.Changes)
+}
+
+// isHaltedElsewhere reports whether a reader has failed on something that a roll has brought.
+func (a *assessor) isHaltedElsewhere(changes []baseline.Change) bool {
+	return slices.ContainsFunc(a.Inputs, func(input follow.Input) bool {
+		_, halted := a.facts.Halts[input.ID]
+		change, seen := (baseline.Roll{Changes: changes}).Change(input.ID), a.facts.Observations[input.ID]
+		return halted && change != nil && (seen.Absent || change.Content == seen.content)
+	})
 }
 
 // digestOfOthers covers what the workload follows besides the rejected objects.
@@ -82,7 +99,8 @@ func (a *assessor) reviewRejection() {
 			lacksOne = lacksOne || o.Cause != NoCause || o.Behind || !o.Exists
 		}
 	}
-	if current < len(rejection.Changes) || a.OnFailure == follow.Continue || !lacksOne && last != nil && last.Outcome == baseline.Completed {
+	turnedHealthy := !lacksOne && last != nil && last.Outcome == baseline.Completed && !last.Untried
+	if current < len(rejection.Changes) || a.OnFailure == follow.Continue || turnedHealthy || rejection.Secondhand && !a.isHaltedElsewhere(rejection.Changes) {
 		a.Baseline.Rejection, a.Rejected = nil, false
 	}
 }
@@ -90,59 +108,15 @@ func (a *assessor) reviewRejection() {
 // RetryAt returns when the workload's rejected values are tried again, or zero for never.
 func (a Assessment) RetryAt() time.Time {
 	r := a.Baseline.Rejection
-	if r == nil || r.Outage || r.Retries >= len(retryAfter) || !a.startsPods() {
+	if r == nil || r.Outage || r.Secondhand || r.Retries >= len(retryAfter) || !a.startsPods() {
 		return time.Time{}
 	}
 	return r.At.Add(retryAfter[r.Retries])
 }
 
 // startsPods is false if a roll would show nothing of a value, and leave it for the next pod to meet.
-func (a Assessment) startsPods() bool { return a.Status.Replicas > 0 && !a.IsManual() }
-
-// rollBack returns the roll that takes the workload off pins that it failed on, or nil.
-func (a *assessor) rollBack() *Next {
-	b, last := a.Baseline, a.Baseline.Last()
-	if a.strayed {
-		to := cluster.Marks{LiveHash: last.LiveHash, Pins: b.Pins}
-		return a.pinnedRoll(baseline.Rollback, to, nil, "its pins were set back to a version that it failed on or that was revoked, so it returns to "+b.Pins.String())
-	}
-	if last == nil || last.Outcome != baseline.Failed || !last.Blamed || b.Former == nil || a.onFailure(*last) != follow.Rollback ||
-		!last.Made(a.Template.Marks) || b.Former.Marks.Equal(a.Template.Marks) {
-		return nil
-	}
-	if a.wayBack = a.unsound(b.Former.Pins); a.wayBack != "" {
-		return nil
-	}
-	to := "its former template"
-	if moved := maps.Clone(b.Former.Pins); len(moved) > 0 {
-		maps.DeleteFunc(moved, func(name marks.Name, suffix string) bool { return a.Template.Pins[name] == suffix })
-		to = cmp.Or(moved.String(), to)
-	}
-	return a.pinnedRoll(baseline.Rollback, b.Former.Marks, b.Former.Objects, fmt.Sprintf("%s, so it returns to %s", last.Detail, to))
-}
-
-// failsOnOldPins reports whether pods are down on a value that the original has
-// left: the old password was switched off, or a deploy needs the new one.
-func (a *assessor) failsOnOldPins() bool {
-	if a.Baseline.Rejection != nil || !slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return o.Cause == Changed && o.Pin != "" }) {
-		return false
-	}
-	var unready time.Time
-	all := true
-	for _, pod := range a.Pods {
-		if !pod.Template.Pins.Equal(a.Template.Pins) || pod.HasUnbound() {
-			continue
-		}
-		if pod.Failing() {
-			return true
-		}
-		all, unready = all && !pod.UnreadySince.IsZero(), cluster.Latest(unready, pod.UnreadySince)
-	}
-	if !all || unready.IsZero() {
-		return false
-	}
-	a.recheckAt(unready.Add(unreadyFor))
-	return !a.facts.Now.Before(unready.Add(unreadyFor))
+func (a Assessment) startsPods() bool {
+	return a.Status.Replicas > a.Status.Partition && !a.IsManual()
 }
 
 // Halt is an object whose current value a workload has failed on.
@@ -157,7 +131,7 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 	halts := map[marks.Name]Halt{}
 	for _, a := range assessments {
 		for _, o := range a.Objects {
-			if _, halted := halts[o.ID]; !halted && a.Baseline.Rejection.Covers(o.ID) {
+			if _, halted := halts[o.ID]; !halted && a.Baseline.Rejection.Covers(o.ID) && !a.Baseline.Rejection.Secondhand {
 				halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt()}
 			}
 		}
@@ -168,8 +142,9 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 // halted keeps the workload off a value that it, or another reader, has failed on.
 func (a *assessor) halted() *Wait {
 	own, retryAt := a.Baseline.Rejection, a.RetryAt()
-	// Another of its Secrets may have been the half that was missing.
-	retries := own != nil && a.startsPods() && (!retryAt.IsZero() && !a.facts.Now.Before(retryAt) || own.Others != a.digestOfOthers(own))
+	// Another of its Secrets may have been the half that was missing. That is worth one outage, and no more.
+	gotOtherHalf := own != nil && own.Others != a.digestOfOthers(own) && !own.Secondhand && (!own.Outage || own.Retries == 0)
+	retries := a.startsPods() && (!retryAt.IsZero() && !a.facts.Now.Before(retryAt) || gotOtherHalf)
 	for _, o := range a.Objects {
 		halt, halted := a.facts.Halts[o.ID]
 		switch {
@@ -186,21 +161,4 @@ func (a *assessor) halted() *Wait {
 		}
 	}
 	return nil
-}
-
-// stuckPods returns those that a StatefulSet waits for, on a revision that keyturn has left.
-func (a *assessor) stuckPods() (stuck []cluster.Identity) {
-	last := a.Baseline.Last()
-	if last == nil || last.Outcome != baseline.UnderWay && last.Outcome != baseline.Failed || !last.Made(a.Template.Marks) {
-		return nil
-	}
-	if len(last.Pins)+len(last.FormerPins) == 0 && a.onFailure(*last) == follow.Continue {
-		return nil
-	}
-	for _, pod := range a.Pods {
-		if a.IsBlockedBy(pod) && !last.Made(pod.Template.Marks) {
-			stuck = append(stuck, pod.Identity)
-		}
-	}
-	return stuck
 }

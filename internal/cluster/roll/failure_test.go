@@ -188,8 +188,11 @@ func TestIfTheWayBackFailsTooItGoesForward(t *testing.T) {
 	w.Kubelet = func(fake.Start) fake.PodState {
 		return map[bool]fake.PodState{true: fake.Crashing}[len(w.Starts) > 0 || len(w.Running("")) == 0]
 	}
-	w.rotate("1", time.Hour)
+	w.rotate("1", 50*time.Second)
 	w.expectStarts("1 0 1")
+	// The cause may be neither value, so it tries the former one four times more.
+	w.run(day)
+	w.expectStarts("1 0 1 0 1 0 1 0 1 0 1")
 	w.Kubelet = nil
 	w.run(time.Minute)
 	w.expectRunning("web", "1")

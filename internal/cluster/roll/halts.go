@@ -31,8 +31,14 @@ func (a *Assessment) haltMessage(all []*Assessment) string {
 	sentences := []string{fmt.Sprintf("%s, and %s failed on that at %s: %s", strings.Join(changes, "; "), a.Key, stamp(rejection.At), rejection.Detail), a.whereItStands()}
 
 	waiting, server := 0, (*Assessment)(nil)
+	var exposed []string
 	for _, other := range all {
-		if other != a && slices.ContainsFunc(other.Objects, func(o ObjectState) bool { return rejection.Covers(o.ID) && o.callsForRoll() }) {
+		has := func(match func(Cause) bool) bool {
+			return other != a && slices.ContainsFunc(other.Objects, func(o ObjectState) bool { return rejection.Covers(o.ID) && match(o.Cause) })
+		}
+		if has(func(c Cause) bool { return c == Chosen }) {
+			exposed = append(exposed, other.Key.String())
+		} else if has(Cause.bringsValue) {
 			if waiting++; other.Kind == refs.StatefulSet.Kind && other.Order == nil && a.Order == nil && server == nil {
 				server = other
 			}
@@ -44,6 +50,9 @@ func (a *Assessment) haltMessage(all []*Assessment) string {
 		sentences = append(sentences, "1 other reader is not rolled")
 	default:
 		sentences = append(sentences, fmt.Sprintf("%d other readers are not rolled", waiting))
+	}
+	if len(exposed) > 0 {
+		sentences = append(sentences, "The value does reach what has no pin yet: "+cluster.Abridge(exposed))
 	}
 	object := rejection.Changes[0].Object
 	sentences = append(sentences, fmt.Sprintf("Write a good value, or if this one is good, run `kubectl keyturn retry -n %s %s`", a.Namespace, object))
@@ -76,6 +85,9 @@ func (a *Assessment) whereItStands() string {
 	case a.wayBack != "":
 		return "It cannot go back, since " + a.wayBack
 	case last == nil || last.Purpose == baseline.Rollback || a.Next != nil && a.Next.Purpose == baseline.Rollback:
+		if i := slices.IndexFunc(a.Objects, func(o ObjectState) bool { return a.Baseline.Rejection.Covers(o.ID) && o.Pin == "" }); i >= 0 {
+			return fmt.Sprintf("Its pod template is put back, but %s has no pin, so any pod that starts gets that value", a.Objects[i].ID)
+		}
 		return "It is rolled back"
 	case last.Purpose == baseline.Forward:
 		return "It failed on its former value too, so it is on the new one"

@@ -88,7 +88,7 @@ func (a *assessor) chooseRoll() {
 		a.Wait = cmp.Or(a.paused(), a.revokedValue())
 		return
 	}
-	if !slices.ContainsFunc(a.Objects, ObjectState.callsForRoll) && !a.Baseline.Precedes(a.Template.LiveHash) {
+	if !slices.ContainsFunc(a.Objects, ObjectState.callsForRoll) && !a.Baseline.Precedes(a.Template.LiveHash) && !a.hasLeftovers() {
 		return
 	}
 	a.deferWhatCannotMove()
@@ -98,10 +98,12 @@ func (a *assessor) chooseRoll() {
 	}
 }
 
+func (a *assessor) hasLeftovers() bool { return len(a.Leftovers) > 0 && !a.isPartlyHidden() }
+
 // deferWhatCannotMove keeps one object from standing in the way of a roll that
 // another needs more: a new value does not wait for a first pin, and pods that
-// cannot start, or hold a leaked value, neither wait for nor take a value that is
-// halted or invalid.
+// cannot start, or hold a leaked value or a certificate that is about to expire,
+// neither wait for nor take a value that is halted or invalid.
 func (a *assessor) deferWhatCannotMove() {
 	has := func(match func(Cause) bool) bool {
 		return slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return match(o.Cause) })
@@ -113,7 +115,8 @@ func (a *assessor) deferWhatCannotMove() {
 		o := &a.Objects[i]
 		pressed := has(Cause.stopsPods) || o.ID != a.policy.Revoking && a.Object(a.policy.Revoking).Cause.bringsValue()
 		fault, _ := a.facts.Observations[o.ID].certificateFault(a.facts.Now)
-		_, halted := a.facts.Halts[o.ID]
+		halt, halted := a.facts.Halts[o.ID]
+		pressed = pressed || halted && !a.renewsBefore(*o, halt.RetryAt) && a.expiresBefore(halt.RetryAt)
 		if o.Cause == Chosen && halted && has(Cause.bringsValue) || o.Cause == Changed && o.Pin != "" && (halted || fault != "" || a.facts.Observations[o.ID].Revoked) && pressed {
 			o.deferred, o.step, o.rolled = true, leavePin, a.Baseline.Objects[o.ID.String()]
 		}
@@ -132,7 +135,7 @@ func (a *assessor) newRoll(purpose baseline.Purpose) baseline.Roll {
 	roll := baseline.Roll{
 		Purpose: purpose, Started: cluster.Second(a.facts.Now), FormerPins: a.Template.Pins, SlotSince: a.nextSlotSince(),
 		WasUnhealthy: a.Status.Health != kinds.Healthy,
-		WasFailing:   slices.ContainsFunc(a.Pods, (*cluster.Pod).Failing) || len(a.Pods) > 0 && !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready),
+		WasFailing:   a.isFailing(),
 	}
 	// What keyturn's own unfinished roll does to it says nothing of how it was, and nor does a bad value.
 	if last := a.Baseline.Last(); last != nil && (last.Outcome == baseline.UnderWay ||
@@ -168,6 +171,9 @@ func (a *assessor) forwardRoll() *Next {
 		causes, changed = append(causes, o.String()), cluster.Latest(changed, a.timeOf(o))
 		n.roll.Changes = append(n.roll.Changes, baseline.Change{Object: o.ID.String(), Keys: abridged(o.Keys), Manager: o.Writer, Content: o.content})
 	}
+	for _, name := range a.Leftovers {
+		causes = append(causes, ObjectState{ID: name, Cause: Unchosen}.String())
+	}
 	if n.Cause = strings.Join(causes, "; "); n.Cause == "" {
 		n.Cause = "a change was undone during an interrupted roll"
 	}
@@ -191,12 +197,12 @@ func (a *assessor) purpose() baseline.Purpose {
 	has := func(match func(ObjectState) bool) bool {
 		return slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return o.callsForRoll() && match(o) })
 	}
-	switch last := a.Baseline.Last(); {
-	case last != nil && last.Purpose == baseline.Rollback && last.Outcome == baseline.Failed && last.Blamed && a.Baseline.Rejection != nil:
+	switch {
+	case a.failsOnTheWayBack():
 		return baseline.Forward
 	case has(func(o ObjectState) bool { return o.Cause.bringsValue() }) || a.Baseline.Precedes(a.Template.LiveHash):
 		return baseline.Rotation
-	case has(func(o ObjectState) bool { return o.step == dropPin }):
+	case has(func(o ObjectState) bool { return o.step == dropPin }) || a.hasLeftovers():
 		return baseline.Unpinning
 	case has(func(o ObjectState) bool { return o.Cause == Unbound }):
 		return baseline.Repair
@@ -207,11 +213,11 @@ func (a *assessor) purpose() baseline.Purpose {
 // guard gives a roll of live pins its way back, and its urgency.
 func (a *assessor) guard(n *Next) {
 	pinned := len(n.Moves)+len(n.Pins) > 0 || slices.ContainsFunc(a.Inputs, func(i follow.Input) bool { return i.Pin != follow.NotChosen && a.Template.Pins[i.ID] != "" })
-	n.roll.Guarded = pinned && (n.Purpose == baseline.Rotation || n.Purpose == baseline.Adoption) && a.binds()
-	switch last := a.Baseline.Last(); {
+	n.roll.Guarded = pinned && n.Purpose != baseline.Unpinning && n.Purpose != baseline.Repair && a.binds()
+	switch {
 	case !n.roll.Guarded:
 		n.after.Former = nil
-	case n.after.Former == nil || last.Outcome != baseline.UnderWay && last.Outcome != baseline.Failed:
+	case !a.keepsWayBack():
 		n.after.Former = &baseline.Former{Marks: a.Template.Marks, Objects: a.Baseline.Objects}
 	}
 	if n.Urgent = n.Urgent || n.Purpose == baseline.Forward || a.failsOnOldPins(); n.Urgent {

@@ -149,7 +149,7 @@ func (a *assessor) chooseNewPin(input follow.Input, state *ObjectState, seen Obs
 			state.Cause = Unchosen
 		}
 	case !moves:
-	case seen.Absent || seen.unpinnable != "" || a.isRefused(input.ID):
+	case seen.Absent || seen.unpinnable != "" || input.Pin == follow.ByWildcard && seen.skipped != "" || a.isRefused(input.ID):
 		state.step = dropPin
 	default:
 		state.step = pinToCurrent

@@ -55,6 +55,8 @@ func (a *assessor) findPinProblems(o ObjectState) {
 	case o.Cause == CopyRevoked: // The namespace's problems tell of it.
 	case o.Cause.stopsPods() && a.Wait != nil:
 		a.problem(cluster.MissingCopy, "%s, so no new pod can start, and there is nothing sound to move to: %s", o, a.Wait.Message)
+	case o.Behind && slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return pod.Failing() && pod.Template.Pins[o.ID] == o.Pin }):
+		a.problem(cluster.Behind, "its pods fail on the version of %s that it was undone to; for the current value, run `kubectl keyturn retry -n %s %[1]s`", o.ID, a.Namespace)
 	case o.Pin != "" && !o.Exists:
 		a.problem(cluster.OriginalGone, "%s is gone. Pods go on starting from its copy %s; bring it back before the pin is taken off", o.ID, copies.Name(o.ID.Name, o.Pin))
 	}

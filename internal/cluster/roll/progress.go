@@ -37,10 +37,18 @@ type verdict struct {
 func (a *assessor) followLastRoll() {
 	roll := a.Baseline.Last()
 	a.SlotSince = time.Time{}
+	if roll != nil && roll.Untried && roll.Outcome != baseline.UnderWay && a.isTriedNow(*roll) {
+		roll.Outcome, roll.Ended, roll.SlotSince = baseline.UnderWay, time.Time{}, time.Time{}
+		a.Baseline = a.Baseline.WithLast(*roll)
+	}
 	if roll == nil || roll.Outcome != baseline.UnderWay && roll.Outcome != baseline.Failed {
 		return
 	}
 	v := a.verdictOn(*roll)
+	untried := roll.Guarded && a.soaks(*roll) && (v.outcome == baseline.Completed || v.outcome == baseline.NothingRestarted) && len(a.podsOf(*roll)) == 0
+	if untried && roll.Outcome == baseline.Failed {
+		return // To have no pod is not to turn healthy.
+	}
 	// One that has failed can still turn healthy, or show that the value was the cause.
 	if roll.Outcome == baseline.UnderWay && v.outcome != baseline.UnderWay || v.outcome == baseline.Completed || v.blamed && !roll.Blamed {
 		roll.Outcome, roll.Detail, roll.Blamed, roll.Ended = v.outcome, v.detail, v.blamed, cluster.Second(a.facts.Now)
@@ -51,11 +59,18 @@ func (a *assessor) followLastRoll() {
 		if v.outcome == baseline.Completed {
 			roll.Ended = cluster.Earliest(roll.Ended, a.lastProgress(roll.Started))
 		}
-		if a.Baseline, a.Ended = a.Baseline.WithLast(*roll), roll; v.blamed {
+		if !roll.Untried || v.outcome == baseline.Failed { // Else its end has been told of.
+			a.Ended = roll
+		}
+		roll.Untried = untried
+		if a.Baseline = a.Baseline.WithLast(*roll); v.blamed {
 			a.reject(*roll)
 		}
+		if v.outcome == baseline.Completed {
+			countReturn(&a.Baseline, 0)
+		}
 	}
-	if v.outcome != baseline.UnderWay && v.outcome != baseline.Failed {
+	if v.outcome != baseline.UnderWay && v.outcome != baseline.Failed && !untried {
 		a.Baseline.Former = nil
 	}
 	expiry := roll.SlotSince.Add(a.policy.Timeout)
@@ -65,21 +80,44 @@ func (a *assessor) followLastRoll() {
 	}
 }
 
+// podsOf returns the pods that a roll has made.
+func (a Assessment) podsOf(roll baseline.Roll) []*cluster.Pod {
+	return slices.DeleteFunc(slices.Clone(a.Pods), func(pod *cluster.Pod) bool { return !roll.Made(pod.Template.Marks) })
+}
+
+// isTriedNow reports whether pods have come to run on a roll that started none.
+func (a *assessor) isTriedNow(roll baseline.Roll) bool {
+	pods := a.podsOf(roll)
+	return roll.Made(a.Template.Marks) && len(pods) > 0 && (!a.IsManual() || slices.ContainsFunc(pods, (*cluster.Pod).Failing))
+}
+
+// blames reports whether the failure of a roll is put down to its values, given
+// whether the workload had that trouble before.
+func (a *assessor) blames(roll baseline.Roll, hadTrouble bool) bool {
+	switch {
+	case !hadTrouble:
+		return true
+	case roll.Purpose == baseline.Rollback:
+		// If it serves as well as it did, it is where it should be.
+		return !slices.ContainsFunc(a.podsOf(roll), (*cluster.Pod).Ready)
+	}
+	return roll.Guarded && roll.WasFailing && roll.Purpose == baseline.Rotation && a.isHaltedElsewhere(roll.Changes)
+}
+
 func (a *assessor) verdictOn(roll baseline.Roll) verdict {
+	pods, isBack := a.podsOf(roll), roll.Purpose == baseline.Rollback
 	switch {
 	case !roll.Made(a.Template.Marks):
 		return verdict{outcome: baseline.Superseded}
-	case a.IsManual():
+	case a.IsManual() && (!roll.Guarded || isBack || !slices.ContainsFunc(pods, (*cluster.Pod).Failing)):
 		return verdict{outcome: baseline.NothingRestarted}
 	}
-	pods := slices.DeleteFunc(slices.Clone(a.Pods), func(pod *cluster.Pod) bool { return !roll.Made(pod.Template.Marks) })
-	isBack := roll.Purpose == baseline.Rollback
 	for _, pod := range pods {
 		if pod.Failing() {
-			return verdict{baseline.Failed, fmt.Sprintf("the pod %s is in %s", pod.Name, pod.Fault), isBack || !roll.WasFailing}
+			return verdict{baseline.Failed, fmt.Sprintf("the pod %s is in %s", pod.Name, pod.Fault), a.blames(roll, roll.WasFailing)}
 		}
 		if roll.Outcome == baseline.UnderWay && a.soaks(roll) && pod.Restarts >= crashesInALoop && !pod.Created.Before(roll.Started) && a.facts.Now.Before(pod.LastStarted.Add(a.policy.Soak)) {
-			return verdict{baseline.Failed, fmt.Sprintf("the pod %s has restarted %d times", pod.Name, pod.Restarts), !roll.WasFailing}
+			return verdict{baseline.Failed, fmt.Sprintf("the pod %s has restarted %d times", pod.Name, pod.Restarts), a.blames(roll, roll.WasFailing)}
 		}
 	}
 	if a.Status.Observed && a.Status.Health == kinds.Healthy {
@@ -111,7 +149,7 @@ func (a *assessor) stalled(roll baseline.Roll, pods []*cluster.Pod, detail strin
 			return verdict{outcome: baseline.Failed, detail: fmt.Sprintf("%s, since the pod %s is %s", detail, pod.Name, pod.Fault)}
 		}
 	}
-	return verdict{baseline.Failed, detail, hadPods && (roll.Purpose == baseline.Rollback || !roll.WasUnhealthy)}
+	return verdict{baseline.Failed, detail, hadPods && a.blames(roll, roll.WasUnhealthy)}
 }
 
 // soaks reports whether anything hangs on the roll's staying healthy: another
@@ -146,7 +184,7 @@ func (a *assessor) verdictOnHealthy(roll baseline.Roll, pods []*cluster.Pod) ver
 	case allReady && !a.facts.Now.Before(until):
 		return verdict{outcome: baseline.Completed}
 	case a.policy.Timeout > 0 && roll.Outcome == baseline.UnderWay && healthySince.After(newest.Add(a.policy.Timeout+a.policy.Soak)):
-		return verdict{baseline.Failed, fmt.Sprintf("its pods do not stay Ready for %s", a.policy.Soak), !roll.WasUnhealthy}
+		return verdict{baseline.Failed, fmt.Sprintf("its pods do not stay Ready for %s", a.policy.Soak), a.blames(roll, roll.WasUnhealthy)}
 	}
 	a.SoakUntil = until
 	a.recheckAt(until)

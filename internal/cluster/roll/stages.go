@@ -59,12 +59,17 @@ func Stage(assessments []*Assessment, unassessed []*follow.Follower) {
 func (a *Assessment) rollTo(o ObjectState) *baseline.Roll {
 	for _, roll := range slices.Backward(a.Baseline.History) {
 		if change := roll.Change(o.ID); change != nil {
-			if change.Content != o.content || o.Cause.bringsValue() || o.Behind || roll.Purpose == baseline.Rollback {
+			if o.Cause.bringsValue() || o.Behind || roll.Purpose == baseline.Rollback {
 				return nil
 			}
-			// If another roll has followed, that one says how it stands.
-			if last := a.Baseline.Last(); roll.Outcome != baseline.Completed {
+			// If another roll has followed, that one says how it stands. A write to a key
+			// that it does not read leaves it no further than it was.
+			last := a.Baseline.Last()
+			switch isCurrent := change.Content == o.content; {
+			case roll.Outcome != baseline.Completed && (isCurrent || last.Outcome == baseline.UnderWay || last.Outcome == baseline.Failed):
 				return last
+			case !isCurrent:
+				return nil
 			}
 			return &roll
 		}
@@ -78,7 +83,7 @@ func (r reader) needs() bool {
 
 func (r reader) isStaged() bool {
 	pinned := r.object.Pin != "" || r.object.step == pinToCurrent || r.input.Pin != follow.NotChosen && r.object.NotPinned != nil && r.object.NotPinned.IsFault
-	return r.needs() && (r.Order != nil || pinned && r.Next.roll.Guarded) || r.roll != nil && (r.Order != nil || r.roll.Guarded)
+	return r.needs() && (r.Order != nil || pinned && r.Next.roll.Guarded) || r.roll != nil && (r.Order != nil || r.roll.Guarded) || r.object.Behind
 }
 
 func (r reader) order() int {
@@ -109,7 +114,7 @@ func awaitUnassessed(name marks.Name, readers []reader, unassessed []*follow.Fol
 // isThrough reports whether readers of a higher order may go.
 func (r reader) isThrough() bool {
 	switch {
-	case r.needs():
+	case r.needs() || r.object.Behind:
 		return false
 	case r.roll.Outcome == baseline.Failed:
 		return r.OnFailure == follow.Continue
@@ -127,7 +132,11 @@ func awaitLowerOrders(name marks.Name, readers []reader) {
 		}
 	}
 	for _, r := range readers {
-		if lowest != nil && r.order() > lowest.order() {
+		switch {
+		case lowest == nil || r.order() <= lowest.order():
+		case lowest.object.Behind:
+			r.hold("%s has a lower %s, and its roll to this value was undone; run `kubectl keyturn retry -n %s %s`", lowest.Key, marks.Order, r.Namespace, name)
+		default:
 			r.hold("%s has a lower %s, and is not yet healthy on this value of %s", lowest.Key, marks.Order, name)
 		}
 	}
@@ -135,7 +144,7 @@ func awaitLowerOrders(name marks.Name, readers []reader) {
 
 // proves reports whether the reader's pods have shown that the keys work.
 func (r reader) proves(keys []string) bool {
-	return r.roll != nil && r.roll.Outcome == baseline.Completed && len(r.Pods) > 0 &&
+	return r.roll != nil && r.roll.Outcome == baseline.Completed && !r.roll.Untried && r.soaks(*r.roll) && len(r.Pods) > 0 &&
 		!slices.ContainsFunc(r.Pods, func(pod *cluster.Pod) bool { return pod.Failing() || pod.HasUnbound() }) &&
 		!slices.ContainsFunc(keys, func(key string) bool { return !r.input.Reads(key) })
 }

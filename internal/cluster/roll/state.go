@@ -64,6 +64,8 @@ type Memory struct {
 	lastStart time.Time
 	// refusedAt is when a copy was last refused.
 	refusedAt time.Time
+	// downSince is since when it has been seen with pods that fail, and none Ready.
+	downSince time.Time
 	// forced means that Policy.Force has had its one roll.
 	forced bool
 }
@@ -129,6 +131,7 @@ func Assess(facts Facts, policy Policy) Assessment {
 	}
 	a.policy.Force = policy.Force && !a.Memory.forced
 	a.catchUp()
+	a.noteOutage()
 	a.followLastRoll()
 	a.noticeUndo()
 	a.compare()

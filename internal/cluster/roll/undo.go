@@ -114,6 +114,40 @@ func (a Assessment) VersionBefore(name marks.Name) string {
 	return ""
 }
 
+// lastRotation returns the latest roll that brought the workload a new value of an object, or nil.
+func (a Assessment) lastRotation(name marks.Name) *baseline.Roll {
+	for _, roll := range slices.Backward(a.Baseline.History) {
+		if change := roll.Change(name); change != nil && len(change.Keys) > 0 && (roll.Purpose == baseline.Rotation || roll.Purpose == baseline.Forward) {
+			return &roll
+		}
+	}
+	return nil
+}
+
+// Bystanders returns the readers that the last change of an object passed by, since
+// they read none of its keys. What they had before their own last change may be long dead.
+func Bystanders(name marks.Name, readers []Assessment) (keys []cluster.Key) {
+	var latest *baseline.Roll
+	var changed []string
+	for _, r := range readers {
+		if roll := r.lastRotation(name); roll != nil && (latest == nil || roll.Started.After(latest.Started)) {
+			latest, changed = roll, roll.Change(name).Keys
+		}
+	}
+	// A change that no reader has been rolled for yet is later still.
+	if i := slices.IndexFunc(readers, func(r Assessment) bool { return r.Object(name).Cause == Changed }); i >= 0 {
+		changed = readers[i].Object(name).Keys
+	}
+	for _, r := range readers {
+		o, i := r.Object(name), slices.IndexFunc(r.Inputs, func(input follow.Input) bool { return input.ID == name })
+		wasChanged := func(key string) bool { return key == baseline.AllKeys || r.Inputs[i].Reads(key) }
+		if o.Pin != "" && o.Cause != Changed && !o.Behind && len(changed) > 0 && !slices.ContainsFunc(changed, wasChanged) && (latest == nil || latest.Pins[name] != o.Pin) {
+			keys = append(keys, r.Key)
+		}
+	}
+	return keys
+}
+
 // Undoing returns the baseline that has the workload take a version of an object, and keep it.
 func (a Assessment) Undoing(name marks.Name, suffix string) baseline.Baseline {
 	b, original := a.Baseline, a.Object(name).original

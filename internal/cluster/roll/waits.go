@@ -106,12 +106,18 @@ const expiryMargin = 24 * time.Hour
 func (a *assessor) expiresBefore(end time.Time) bool {
 	urgent := false
 	for _, o := range a.Objects {
-		if o.callsForRoll() && !o.Expires.IsZero() && a.facts.Observations[o.ID].Expires.After(o.Expires) {
-			a.recheckAt(o.Expires.Add(-expiryMargin))
-			urgent = urgent || o.Expires.Before(cluster.Latest(end, a.facts.Now).Add(expiryMargin))
-		}
+		urgent = a.renewsBefore(o, end) || urgent
 	}
 	return urgent
+}
+
+// renewsBefore is expiresBefore for one object.
+func (a *assessor) renewsBefore(o ObjectState, end time.Time) bool {
+	if !o.callsForRoll() || o.Expires.IsZero() || !a.facts.Observations[o.ID].Expires.After(o.Expires) {
+		return false
+	}
+	a.recheckAt(o.Expires.Add(-expiryMargin))
+	return o.Expires.Before(cluster.Latest(end, a.facts.Now).Add(expiryMargin))
 }
 
 // unlessExpiring returns nil if a halt must give way to a certificate. Going

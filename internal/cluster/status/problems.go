@@ -133,9 +133,10 @@ func missingCopies(finder copyFinder) (problems []cluster.Problem) {
 // stuckPods finds the pods that a StatefulSet will not replace, because they are
 // not Ready, although its template has left the value that they fail on.
 func stuckPods(finder copyFinder) (problems []cluster.Problem) {
-	for _, pod := range finder.inv.SortedPods() {
+	pods := finder.inv.SortedPods()
+	for _, pod := range pods {
 		set := finder.inv.Workloads[pod.Owner]
-		if set == nil || !set.IsBlockedBy(pod) {
+		if set == nil || !set.IsBlockedBy(pod, pods) {
 			continue
 		}
 		left := slices.IndexFunc(pod.Template.Refs, func(ref cluster.Ref) bool {

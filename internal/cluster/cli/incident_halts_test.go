@@ -1,0 +1,103 @@
+package cli_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+)
+
+func TestAPassingFaultDuringAHaltLeavesNoReaderOnTheBadValue(t *testing.T) {
+	for name, fault := range map[string]func(fake.Start) bool{
+		"the database restarts":    func(fake.Start) bool { return true },
+		"one pod is out of memory": func(start fake.Start) bool { return start.Pod.Name == "store-2" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newIncident(t)
+			in.add("Deployment/api", 2, "", "db")
+			in.add("StatefulSet/store", 3, "", "db")
+			in.halt()
+			mend := in.also(fake.Crashing, fault)
+			in.pass(time.Minute)
+			mend()
+			in.pass(3 * time.Hour)
+			in.expectReady("api", "db/a", "0 0")
+			in.expectReady("store", "db/a", "0 0 0")
+		})
+	}
+}
+
+func TestARenewalDoesNotCarryAHaltedPasswordAlong(t *testing.T) {
+	in := newIncident(t)
+	ca := clustertest.NewCA(t, "ca")
+	renew := func() { in.Set("tls", ca.IssueAt(t, "leaf", in.Now(), 24*time.Hour).Data(ca)...) }
+	renew()
+	in.add("Deployment/api", 2, "", "db")
+	in.add("Deployment/web", 2, "", "db", "tls")
+	in.add("StatefulSet/store", 1, "", "db", "tls")
+	in.halt()
+	in.pass(16 * time.Hour)
+	renew()
+	in.pass(time.Hour)
+	in.expectReached("bad", "api")
+	in.expectReady("store", "db/a", "0")
+	in.expectReady("store", "tls/tls.crt", string(in.Data("Secret/tls")["tls.crt"]))
+}
+
+func TestAValueThatTookTheLastPodIsNotTriedAgain(t *testing.T) {
+	in := newIncident(t)
+	in.Set("flags", "f", "0")
+	in.add("StatefulSet/store", 1, "", "db", "flags")
+	in.Set("db", "a", "bad")
+	in.pass(5 * time.Minute)
+	for i := range 5 {
+		in.Set("flags", "f", fmt.Sprint(i+1))
+		in.pass(time.Hour)
+	}
+	// One more try may show whether flags was the missing half.
+	if started := in.Started("store", "db/a"); strings.Count(started, "bad") > 2 {
+		in.failf("its only pod started on %s", started)
+	}
+}
+
+func TestAHaltDoesNotSpreadToAnotherSecret(t *testing.T) {
+	in := newIncident(t)
+	in.Set("token", "t", "0")
+	in.add("Deployment/api", 2, "", "db", "token")
+	in.add("Deployment/web", 2, "", "token")
+	in.halt()
+	in.Set("token", "t", "1")
+	in.pass(24 * time.Hour)
+	in.expectReady("web", "token/t", "1 1")
+}
+
+func TestAHaltOutlastsWhatIsDoneToTheFirstReader(t *testing.T) {
+	for name, event := range map[string]func(incident){
+		"scaled to zero": func(in incident) { in.scale("Deployment/api", 0) },
+		"paused":         func(in incident) { in.Patch("Deployment/api", "spec: {paused: true}") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newIncident(t)
+			in.Annotate("Namespace/apps", "on-failure", "halt")
+			in.add("Deployment/api", 2, "", "db")
+			in.add("StatefulSet/store", 1, "", "db")
+			in.halt()
+			event(in)
+			in.pass(5 * time.Minute)
+			in.expectReady("store", "db/a", "0")
+		})
+	}
+}
+
+func TestStatusNamesANewWorkloadThatCrashesOnAHaltedValue(t *testing.T) {
+	in := newIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.halt()
+	in.add("Deployment/new", 2, "", "db")
+	if out, _ := in.status(nil); len(in.Running("new")) == 0 && strings.Contains(out, "1 other reader is not rolled") {
+		in.failf("new is down on the value, and is counted as spared")
+	}
+}

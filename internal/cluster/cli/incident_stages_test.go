@@ -1,0 +1,105 @@
+package cli_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+)
+
+func TestAStatedOrderIsWaitedForWhateverHappensToTheServer(t *testing.T) {
+	for name, event := range map[string]func(incident){
+		"a key that nobody reads is written": func(in incident) { in.Set("db", "a", "1", "note", "x") },
+		"its roll is undone":                 func(in incident) { in.Undo("StatefulSet/server") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newIncident(t)
+			in.Deploy("StatefulSet/server", "keyturn.dev/order: '1'", fake.Mount("db", "a"))
+			in.Deploy("Deployment/api", "keyturn.dev/order: '2'", fake.Mount("db", "a"))
+			in.Deploy("Deployment/web", "keyturn.dev/order: '2'", fake.Mount("db", "a"))
+			in.pass(5 * time.Minute)
+			in.also(fake.Stalled, func(start fake.Start) bool { return start.Workload == "server" && start.Values["db/a"] == "1" })
+			in.Set("db", "a", "1")
+			in.pass(time.Minute)
+			in.expectReached("1", "")
+			event(in)
+			in.pass(time.Minute)
+			in.expectReached("1", "")
+		})
+	}
+}
+
+func TestOnlyPodsThatSoakedOnAValueProveIt(t *testing.T) {
+	for name, event := range map[string]func(incident){
+		"a new workload is pinned": func(in incident) { in.Deploy("Deployment/new", "", fake.Mount("db")) },
+		"the first gains a Secret": func(in incident) {
+			in.Set("token", "t", "0")
+			in.Deploy("Deployment/api", "", fake.Mount("db")+", "+fake.Mount("token"))
+		},
+		"the first is scaled down and up": func(in incident) {
+			in.scale("Deployment/api", 0)
+			in.pass(time.Second)
+			in.scale("Deployment/api", 2)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newIncident(t)
+			for _, id := range []string{"Deployment/api", "Deployment/web", "StatefulSet/store"} {
+				in.add(id, 2, "", "db")
+			}
+			// Pods are Ready on it for 20 seconds.
+			in.Set("db", "a", "late")
+			in.pass(5 * time.Second)
+			event(in)
+			in.pass(15 * time.Second)
+			in.crashOn("late")
+			in.pass(5 * time.Minute)
+			if started := in.Started("store", "db/a"); strings.Contains(started, "late") {
+				in.failf("store started on %s", started)
+			}
+		})
+	}
+}
+
+func TestAStatefulSetBehindItsPartitionProvesNothing(t *testing.T) {
+	in := newIncident(t)
+	for _, id := range []string{"StatefulSet/a", "StatefulSet/b", "StatefulSet/c"} {
+		in.add(id, 2, "", "db")
+	}
+	in.Patch("StatefulSet/a", "spec: {updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 2}}}")
+	in.pass(time.Minute)
+	// The cluster in memory knows no partition, so its controllers stay still and no time passes.
+	in.controller.Roll.Soak = 0
+	in.Set("db", "a", "bad")
+	for range 3 {
+		in.controller.Sync()
+		in.Patch("StatefulSet/a", fmt.Sprintf("status: {observedGeneration: %d, updateRevision: next, updatedReplicas: 0}", in.Get("StatefulSet/a").GetGeneration()))
+	}
+	in.expectPinned("StatefulSet/b", "bad")
+	in.expectPinned("StatefulSet/c", "0")
+}
+
+func TestAPinOfWhatIsNoLongerReadGoesWithLivePin(t *testing.T) {
+	in := newIncident(t)
+	in.add("Deployment/api", 1, "", "db")
+	in.add("Deployment/api", 1, "")
+	in.Annotate("Namespace/apps", "live-pin", "")
+	in.pass(time.Hour)
+	in.expectPinned("Deployment/api", "")
+}
+
+func TestAWildcardDoesNotPinAnEmptySecret(t *testing.T) {
+	in := newIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	// An operator makes it again, and fills it later.
+	in.Remove("Secret/db")
+	in.Set("db")
+	in.pass(time.Minute)
+	for _, id := range in.IDs("Secret") {
+		if strings.HasPrefix(id, "Secret/db-") && len(in.Data(id)) == 0 {
+			in.failf("%s is an empty copy", id)
+		}
+	}
+}

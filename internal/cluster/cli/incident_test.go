@@ -1,0 +1,111 @@
+package cli_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
+)
+
+// incident is a namespace that live-pins its Secrets, with a controller. Pods crash on the value "bad" of db.
+type incident struct {
+	terminal
+	controller *fake.Syncer
+}
+
+func newIncident(t *testing.T) incident {
+	term := fleet(t, 0)
+	term.Annotate("Namespace/apps", "live-pin", "secret/*")
+	term.crashOn("bad")
+	return incident{term, term.NewSyncer()}
+}
+
+// add deploys a workload that mounts some Secrets, and lets it be pinned.
+func (in incident) add(id string, replicas int, annotations string, secrets ...string) {
+	var volumes []string
+	for _, name := range secrets {
+		volumes = append(volumes, fake.Mount(name))
+	}
+	in.Deploy(id, annotations, strings.Join(volumes, ", "))
+	in.scale(id, replicas)
+	in.pass(5 * time.Minute)
+}
+
+func (in incident) pass(period time.Duration) { in.controller.Run(period) }
+
+func (in incident) scale(id string, replicas int) {
+	in.Patch(id, fmt.Sprintf("spec: {replicas: %d}", replicas))
+	in.Settle()
+}
+
+// also gives the pods that match a state, whatever their values, until it is undone.
+func (in incident) also(state fake.PodState, match func(fake.Start) bool) (undo func()) {
+	former := in.Kubelet
+	in.Kubelet = func(start fake.Start) fake.PodState {
+		if match(start) {
+			return state
+		}
+		return former(start)
+	}
+	return func() { in.Kubelet = former }
+}
+
+// pinnedTo returns the key a of the copy of db that a workload's template names.
+func (in incident) pinnedTo(id string) string {
+	pins := refs.Object(in.Get(id).Object).Get("spec", "template", "metadata", "annotations", marks.Pins).Text()
+	_, rest, _ := strings.Cut(pins, "secret/db=")
+	suffix, _, _ := strings.Cut(rest, ",")
+	return string(in.Data("Secret/db-" + suffix)["a"])
+}
+
+func (in incident) failf(format string, args ...any) {
+	in.t.Helper()
+	out, _ := in.status(nil)
+	in.t.Errorf(format+"; status says:\n%s", append(args, out)...)
+}
+
+func (in incident) expectPinned(id, want string) {
+	in.t.Helper()
+	if got := in.pinnedTo(id); got != want {
+		in.failf("%s is pinned to %q, want %q", id, got, want)
+	}
+}
+
+// expectReady compares one value of each Ready pod of a workload.
+func (in incident) expectReady(workload, value, want string) {
+	in.t.Helper()
+	var got []string
+	for _, start := range in.Running(workload) {
+		got = append(got, start.Values[value])
+	}
+	if strings.Join(got, " ") != want {
+		in.failf("the Ready pods of %s hold %q of %s, want %q", workload, got, value, want)
+	}
+}
+
+// expectReached compares the workloads that have started a pod on a value of db.
+func (in incident) expectReached(value, want string) {
+	in.t.Helper()
+	var got []string
+	for _, start := range in.Starts {
+		if start.Values["db/a"] == value {
+			got = append(got, start.Workload)
+		}
+	}
+	slices.Sort(got)
+	if got = slices.Compact(got); strings.Join(got, " ") != want {
+		in.failf("%q reached %q, want %q", value, got, want)
+	}
+}
+
+func (in incident) halt() {
+	in.t.Helper()
+	in.Set("db", "a", "bad")
+	in.pass(2 * time.Minute)
+	in.expectReached("bad", "api")
+}
