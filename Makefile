@@ -59,7 +59,8 @@ fuzz:
 	go test ./patches -run '^$$' -fuzz FuzzSecondPass $(FUZZFLAGS)
 
 demo: tools
-	cd e2e && go test -vet=off -count=1 -run '^TestDemo$$' -v .
+	@cd e2e && go build -o ../bin/demo ./demo
+	@cd e2e && exec ../bin/demo
 
 # Copies internal/shared/version/VERSION into the files that Helm reads.
 version:

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -124,7 +125,7 @@ func TestTheManualChangesARedisPasswordWithNoDowntime(t *testing.T) {
 	everyPodLogsIn := func() error {
 		for _, pod := range s.Kubelet.Running(t, s.ns, "") {
 			if !logsIn(pod.Env["PASSWORD"]) && s.get("Pod/"+pod.Pod) != nil {
-				t.Fatalf("Redis has locked %s out", pod.Pod)
+				return fmt.Errorf("redis-server has locked %s out", pod.Pod)
 			}
 		}
 		return nil

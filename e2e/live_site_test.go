@@ -33,10 +33,10 @@ func newLiveSite(t *testing.T, mode string, values ...string) liveSite {
 	return liveSite{release.start("--leader-elect=false"), release}
 }
 
-func inEachLiveMode(t *testing.T, test func(l liveSite), values ...string) {
+func inEachLiveMode(t *testing.T, test func(l liveSite)) {
 	t.Parallel()
 	for _, mode := range admissionModes {
-		t.Run(mode, func(t *testing.T) { test(newLiveSite(t, mode, values...)) })
+		t.Run(mode, func(t *testing.T) { test(newLiveSite(t, mode)) })
 	}
 }
 

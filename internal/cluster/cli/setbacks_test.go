@@ -25,7 +25,8 @@ func (term terminal) trySync() (string, error) {
 	return term.run(nil, func(s cli.Session) error { return s.Sync(term.t.Context(), nil) })
 }
 
-func (term terminal) expectHolds(workload, value, want string) {
+func (term terminal) expectHolds(value, want string) {
+	const workload = "app0"
 	term.t.Helper()
 	term.Sleep(time.Minute)
 	if running := term.Running(workload); len(running) != 1 || running[0].Values[value] != want {
@@ -102,11 +103,11 @@ func TestAPodThatRestartedOnAValueSinceTakenBackIsRolled(t *testing.T) {
 			term := fleet(t, 1)
 			term.Set("db", "a", "1")
 			meanwhile(term)
-			term.expectHolds("app0", "db/a", "1")
+			term.expectHolds("db/a", "1")
 			term.Set("db", "a", "0")
 			term.Annotate("Deployment/app0", "paused", "")
 			term.sync(nil)
-			term.expectHolds("app0", "db/a", "0")
+			term.expectHolds("db/a", "0")
 		})
 	}
 }
@@ -132,7 +133,7 @@ func TestAMissingConfigMapHoldsTheRollWithoutTheRightToListThem(t *testing.T) {
 	term.Set("db", "a", "1")
 	term.failAll("list ConfigMap")
 	term.expectLines(term.sync(nil), 1, "not rolled", "configmap/settings")
-	term.expectHolds("app0", "db/a", "0")
+	term.expectHolds("db/a", "0")
 }
 
 func TestWhileRolloutsCannotBeListedSyncFailsAndLosesNothing(t *testing.T) {
@@ -149,10 +150,10 @@ func TestWhileRolloutsCannotBeListedSyncFailsAndLosesNothing(t *testing.T) {
 		if out, err := term.trySync(); (err != nil) != (changed == "db") || !strings.Contains(out, "is left out") {
 			t.Errorf("%s: the error is %v, after\n%s", changed, err, out)
 		}
-		term.expectHolds("app0", changed+"/a", "0")
+		term.expectHolds(changed+"/a", "0")
 		term.failAll("")
 		term.sync(nil)
-		term.expectHolds("app0", changed+"/a", "1")
+		term.expectHolds(changed+"/a", "1")
 	}
 }
 

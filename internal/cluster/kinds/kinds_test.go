@@ -72,7 +72,7 @@ func TestNamed(t *testing.T) {
 		"statefulset": "StatefulSet.apps", "statefulset.apps.kruise.io": "StatefulSet.apps.kruise.io", "pool.b.example.com": "Pool.b.example.com",
 		"pool": "add the group", "cronjob": "write one of", "": "write one of",
 	} {
-		if kind, err := registry.Named(word); kind.GroupKind.String() != want && (err == nil || !strings.Contains(err.Error(), want)) {
+		if kind, err := registry.Named(word); kind.String() != want && (err == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%q gives %s, %v; want %s", word, kind.GroupKind, err, want)
 		}
 	}

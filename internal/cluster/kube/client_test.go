@@ -48,7 +48,7 @@ func TestErrorsNameTheRightAndNeverAValue(t *testing.T) {
 	s, client := newServer(t)
 	var missing *kube.MissingRight
 	s.on("GET "+dbPath, forbidding("get"))
-	if _, err := client.Object(t.Context(), db.Key); !errors.As(err, &missing) || missing.Right.String() != "get secrets" {
+	if _, err := client.Object(t.Context(), db.Key); !errors.As(err, &missing) || missing.String() != "get secrets" {
 		t.Errorf("RBAC's refusal gives %v", err)
 	}
 	s.on("DELETE "+dbPath, refusing(http.StatusForbidden, "a policy denies it"))

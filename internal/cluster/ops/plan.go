@@ -203,7 +203,7 @@ func (p *Plan) Recheck() (at time.Time) {
 	for _, step := range p.Steps {
 		switch {
 		case step.Err == nil:
-			at = cluster.Earliest(at, step.Assessment.Recheck)
+			at = cluster.Earliest(at, step.Recheck)
 		case !step.Skip:
 			at = cluster.Earliest(at, step.memory.retryAt)
 		}

@@ -43,7 +43,7 @@ func (o *Ops) roll(ctx context.Context, p *Plan, step *Step) error {
 	if err != nil {
 		return err
 	}
-	if !patched.Template.Marks.Equal(to) {
+	if !patched.Template.Equal(to) {
 		step.Assessment = step.Ignored()
 		return o.record(ctx, p, step)
 	}

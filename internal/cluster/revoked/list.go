@@ -198,7 +198,7 @@ func (l *List) Keep(name marks.Name, key string, value []byte) {
 	}
 	object := l.Of(name)
 	if object.Kept = kept; len(value) > 0 {
-		object.Kept = append(kept, l.valueOf(key, value))
+		object.Kept = append(object.Kept, l.valueOf(key, value))
 	}
 	l.set(name, object)
 }

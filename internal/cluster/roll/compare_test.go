@@ -21,7 +21,7 @@ func TestTheStatesOfAnOrdinaryRoll(t *testing.T) {
 	w.expectState(roll.InSync)
 	w.Set("db", "a", "1")
 	w.expectState(roll.Waiting)
-	if got, want := w.step().Assessment.Recheck, w.Now().Add(5*time.Second); !got.Equal(want) {
+	if got, want := w.step().Recheck, w.Now().Add(5*time.Second); !got.Equal(want) {
 		t.Errorf("it is to be looked at again at %s, want %s", got, want)
 	}
 	w.Sleep(5 * time.Second)

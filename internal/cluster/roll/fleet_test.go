@@ -100,8 +100,8 @@ func (w *world) drain() {
 
 func (w *world) pin(id string) string { return w.syncer.Step(w.Key(id)).Template.Pins.String() }
 
-func (w *world) copyOf(id string) string {
-	return "Secret/db-" + strings.TrimPrefix(w.pin(id), "secret/db=")
+func (w *world) webCopy() string {
+	return "Secret/db-" + strings.TrimPrefix(w.pin(web), "secret/db=")
 }
 
 func refusing(prefix string) func(fake.Request) fake.Fault {

@@ -37,7 +37,7 @@ func (a *Assessment) haltMessage(all []*Assessment) string {
 			return other != a && slices.ContainsFunc(other.Objects, func(o ObjectState) bool { return rejection.Covers(o.ID) && match(o.Cause) })
 		}
 		if has(func(c Cause) bool { return c == Chosen }) {
-			exposed = append(exposed, other.Key.String())
+			exposed = append(exposed, other.String())
 		} else if has(Cause.bringsValue) {
 			if waiting++; other.Kind == refs.StatefulSet.Kind && other.Order == nil && a.Order == nil && server == nil {
 				server = other

@@ -115,7 +115,7 @@ func (a *assessor) comparePinned(input follow.Input, before baseline.Entry, seen
 // to those of any follower. Once admission works they are replaced.
 func (a *assessor) compareUnbound(state *ObjectState, entry *baseline.Entry, before baseline.Entry, seen Observation) {
 	unbound := slices.DeleteFunc(slices.Clone(a.Pods), func(pod *cluster.Pod) bool {
-		return !pod.IsUnbound(state.ID) || !pod.Template.Marks.Equal(a.Template.Marks)
+		return !pod.IsUnbound(state.ID) || !pod.Template.Equal(a.Template.Marks)
 	})
 	for _, pod := range unbound {
 		state.UnboundPods = append(state.UnboundPods, pod.Name)

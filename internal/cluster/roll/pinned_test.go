@@ -78,26 +78,26 @@ func TestACopyThatIsGone(t *testing.T) {
 		w.Annotate(web, "paused", "true")
 		before(w)
 		w.rotate(value, time.Second)
-		w.Remove(w.copyOf(web))
+		w.Remove(w.webCopy())
 		w.run(time.Second)
 		return w
 	}
 	// It is made again under its name, whatever has become of the key.
 	w := lose(t, "0", func(w *world) { w.Remove("Secret/keyturn.pin-key") })
-	if w.expectStarts(""); string(w.Data(w.copyOf(web))["a"]) != "0" {
+	if w.expectStarts(""); string(w.Data(w.webCopy())["a"]) != "0" {
 		t.Error("the copy is not made again")
 	}
 	lose(t, "1", func(*world) {}).expectRunning("web", "1")
 
 	w = pinnedWorld(t, web)
 	w.Remove("Secret/db")
-	w.Remove(w.copyOf(web))
+	w.Remove(w.webCopy())
 	w.run(time.Hour)
 	w.expectProblems(cluster.MissingCopy, cluster.WouldNotStart)
 
 	w = pinnedWorld(t, web)
 	w.rotate("bad", time.Second)
-	w.Remove(w.copyOf(web))
+	w.Remove(w.webCopy())
 	w.run(time.Minute)
 	w.expectWait(web, cluster.Halted)
 }
@@ -218,7 +218,7 @@ func TestAPinIsDroppedWhileItsNextCopyIsRefused(t *testing.T) {
 func TestACopysNameIsNotTakenOnTrust(t *testing.T) {
 	w := pinnedWorld(t, web)
 	w.rotate("1", time.Hour)
-	planted := w.copyOf(web)
+	planted := w.webCopy()
 	w.rotate("2", time.Hour)
 	w.Remove(planted)
 	w.Set(strings.TrimPrefix(planted, "Secret/"), "a", "theirs")

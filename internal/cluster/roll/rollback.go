@@ -34,7 +34,7 @@ func (a *assessor) rollBack() *Next {
 		return a.pinnedRoll(baseline.Rollback, to, nil, "its pins were set back to a version that it failed on or that was revoked, so it returns to "+b.Pins.String())
 	}
 	if last == nil || last.Outcome != baseline.Failed || b.Former == nil || a.onFailure(*last) != follow.Rollback ||
-		!last.Made(a.Template.Marks) || b.Former.Marks.Equal(a.Template.Marks) {
+		!last.Made(a.Template.Marks) || b.Former.Equal(a.Template.Marks) {
 		return nil
 	}
 	isReturn := last.Purpose == baseline.Forward

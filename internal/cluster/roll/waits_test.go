@@ -147,7 +147,7 @@ func TestExpiryIsThatOfWhatThePodsHold(t *testing.T) {
 	w.Set("tls", "tls.crt", leaf.Certificate, "tls.key", leaf.Key)
 	expectExpiry(w, old)
 	w.expectProblems()
-	if got, want := w.step().Assessment.Recheck, old.Expires.Add(-14*day); !got.Equal(want) {
+	if got, want := w.step().Recheck, old.Expires.Add(-14*day); !got.Equal(want) {
 		t.Errorf("it is to be looked at again at %s, want %s", got, want)
 	}
 	w.Sleep(16 * day)

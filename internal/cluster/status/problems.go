@@ -145,7 +145,7 @@ func stuckPods(finder copyFinder) (problems []cluster.Problem) {
 		what := "an earlier value"
 		if left >= 0 {
 			what = pod.Template.Refs[left].ID.String()
-		} else if pod.Template.Marks.Equal(set.Template.Marks) {
+		} else if pod.Template.Equal(set.Template.Marks) {
 			continue
 		}
 		problems = append(problems, cluster.Problem{Object: set.Identity, Reason: cluster.StuckPod, Message: fmt.Sprintf(

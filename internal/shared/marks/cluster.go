@@ -8,7 +8,7 @@ const (
 	Paused = "keyturn.dev/paused"
 )
 
-// Unrecorded, on a workload, stands in for a baseline that could not be written.
+// Unrecorded on a workload stands in for a baseline that could not be written.
 // It holds the resourceVersion at which each followed object was first seen.
 const Unrecorded = "keyturn.dev/unrecorded"
 

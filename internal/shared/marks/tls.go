@@ -9,7 +9,7 @@ const (
 	ShareWith = "keyturn.dev/share-with"
 )
 
-// CAFrom, on an empty Secret or ConfigMap, asks for the published CA "namespace/name".
+// CAFrom on an empty Secret or ConfigMap asks for the published CA "namespace/name".
 const CAFrom = "keyturn.dev/ca-from"
 
 // CASource is written by the cluster side. On a published CA it names the first
