@@ -84,3 +84,10 @@ func TestNullAnnotationsAreMendedForReloadersFollowers(t *testing.T) {
 		t.Errorf("without the flag:\n%s\nwith it:\n%s", without, with)
 	}
 }
+
+func TestADeploymentConfigIsNotLeftToReloader(t *testing.T) {
+	_, report := mustRun(t, inApps, resource("apps.openshift.io/v1", "DeploymentConfig", `name: web, annotations: {reloader.stakater.com/auto: "true"}`, "spec: {"+readsDB+"}"))
+	if got := report.Workloads[0].RestartedBy; got != "" {
+		t.Errorf("it is said to be restarted by %s", got)
+	}
+}

@@ -27,7 +27,7 @@ func (w *Workload) reloaderClaims(s *Secret) reloader.Claims {
 
 func reloaderRestarts(w *Workload, s *Secret) bool {
 	// It restarts an Argo Rollout only if it was started with a flag for that.
-	if w.ObeysReloader || !w.isOneOfApps() && w.Kind != "CronJob" && w.Kind != "DeploymentConfig" {
+	if w.ObeysReloader || !w.isOneOfApps() && w.Kind != "CronJob" {
 		return false
 	}
 	claims := w.reloaderClaims(s)
