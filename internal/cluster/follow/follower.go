@@ -37,12 +37,16 @@ type Follower struct {
 	Window    window.Window
 	OnFailure OnFailure
 	Malformed string
-	// ObeysReloader means that Reloader's annotations count. Only then are the next two set.
+	// ObeysReloader means that Reloader's annotations count. Only then are the next three set.
 	ObeysReloader bool
 	// Standby is what it would follow but for the object's own annotations for Reloader.
 	Standby []Input
+	// Ignorable are the Inputs that would be on Standby if they said reloader.stakater.com/ignore.
+	Ignorable []marks.Name
 	// PausePeriod is how long a roll waits after the first change that it is for.
 	PausePeriod time.Duration
+	// ReloaderUnknown means that the baselines were to say whether Reloader's annotations count, and cannot be listed.
+	ReloaderUnknown bool
 }
 
 // Follows reports whether an object is among its Inputs.
@@ -61,6 +65,7 @@ type Selection struct {
 // Select reads the annotations of a namespace and of all that it holds.
 func Select(inv *cluster.Inventory, mode ReloaderMode) Selection {
 	s := selector{inv: inv, hasPinnedPods: map[types.UID]bool{}, obeysReloader: mode.isOnIn(inv), lists: map[listKey]*reloadList{}}
+	s.reloaderUnknown = mode == ReloaderAsRecorded && !s.obeysReloader && !inv.Lists(refs.GroupKind{Kind: string(refs.Secret)})
 	for _, pod := range inv.Pods {
 		for owner := range inv.Owners(pod.Identity) {
 			if len(pod.Template.Pins) > 0 && !pod.Finished && !pod.Deleting {
@@ -129,8 +134,9 @@ type selector struct {
 	inv           *cluster.Inventory
 	namespace     settings
 	hasPinnedPods map[types.UID]bool
-	obeysReloader bool
 	lists         map[listKey]*reloadList
+
+	obeysReloader, reloaderUnknown bool
 }
 
 func (s *selector) complain(object cluster.Identity, reason cluster.Reason, format string, args ...any) {
@@ -160,18 +166,21 @@ func (s *selector) follower(w *cluster.Workload, rollouts []*cluster.Workload) *
 	}
 	all := own.with(inherited)
 	f := &Follower{
-		Workload: *w, Mounted: mounted(w.Template), Pause: all.pause,
+		Workload: *w, Mounted: mounted(w.Template), Pause: all.pause, ReloaderUnknown: s.reloaderUnknown,
 		Order: all.order.value, Window: all.window.value, OnFailure: all.onFailure.value, Malformed: cmp.Or(all.order.fault, all.window.fault, all.onFailure.fault),
 	}
 	for _, rollout := range rollouts {
 		f.join(rollout)
 	}
-	if f.Inputs, f.ObeysReloader = s.inputs(f, own, all), s.obeysReloader; f.ObeysReloader {
+	f.Inputs, f.ObeysReloader = s.inputs(f, own, all), s.obeysReloader
+	// One that only an exclude keeps from a pin needs a baseline, which tells a command with no flag so.
+	wouldPin := slices.ContainsFunc(f.Inputs, func(input Input) bool { return input.Pin != NotChosen })
+	if f.ObeysReloader {
 		s.applyReloader(f, rules, own, all)
 		s.readPausePeriod(f)
 	}
 	f.Leftovers = slices.DeleteFunc(w.Template.Pins.Names(), func(name marks.Name) bool { return f.Follows(name) || all.livePin.Has(name) })
-	if !own.asks && !pinned && len(f.Inputs)+len(f.Standby) == 0 {
+	if !own.asks && !pinned && !wouldPin && len(f.Inputs)+len(f.Standby) == 0 {
 		return nil
 	}
 	return f

@@ -48,6 +48,16 @@ type reloaderRules map[refs.Kind][]reloaderRule
 type reloaderRule struct {
 	reloader.Rule
 	*reloadList
+	// owners are the objects for which the roll of the workload's owner reaches it.
+	owners []Input
+}
+
+func (r reloaderRule) covers(name marks.Name, m reloader.Marks) bool {
+	return r.Covers(r.list, name.Name, m) && !hasInput(r.owners, name)
+}
+
+func hasInput(inputs []Input, name marks.Name) bool {
+	return slices.ContainsFunc(inputs, func(input Input) bool { return input.ID == name })
 }
 
 // reloadList is shared by the workloads of a namespace that have the same one.
@@ -92,15 +102,23 @@ func (s *selector) reloaderRules(w *cluster.Workload, rollouts []*cluster.Worklo
 	for _, source := range append([]*cluster.Workload{w}, rollouts...) {
 		for _, kind := range refs.Kinds {
 			rule := source.Reloader().Rule(kind)
-			// An operator has handed its own annotations down, and its roll reaches this one.
-			if rule == (reloader.Rule{}) || owner != nil && owner.Rollable && owner.Reloader().Rule(kind) == rule {
+			if rule == (reloader.Rule{}) {
 				continue
+			}
+			var owners []Input
+			// An operator has handed its own annotations down, and its roll reaches this one.
+			if owner != nil && owner.Rollable && owner.Reloader().Rule(kind) == rule {
+				var added bool
+				if owners, added = s.ownersShare(w, owner, kind); !added || !rule.Auto && !rule.Search {
+					continue
+				}
+				rule.List = ""
 			}
 			if rules == nil {
 				rules = reloaderRules{}
 			}
 			list := s.reloadList(kind, rule.List)
-			rules[kind] = append(rules[kind], reloaderRule{rule, list})
+			rules[kind] = append(rules[kind], reloaderRule{rule, list, owners})
 			for _, entry := range list.list.Invalid {
 				s.complain(source.Identity, cluster.BadAnnotation, "%s: %q is not a regular expression, so it matches nothing; "+
 					"correct it, and note that a comma always ends an entry", reloader.KeysFor(kind).List, entry)
@@ -108,6 +126,22 @@ func (s *selector) reloaderRules(w *cluster.Workload, rollouts []*cluster.Worklo
 		}
 	}
 	return rules
+}
+
+// ownersShare returns those of a workload's objects that its owner reads or lists too,
+// and reports whether the operator has added others.
+func (s *selector) ownersShare(w, owner *cluster.Workload, kind refs.Kind) (share []Input, added bool) {
+	read, list := mounted(owner.Template), s.reloadList(kind, owner.Reloader().Rule(kind).List).list
+	for _, input := range mounted(w.Template) {
+		switch {
+		case input.ID.Kind != kind:
+		case hasInput(read, input.ID) || list.Matches(input.ID.Name):
+			share = append(share, input)
+		default:
+			added = true
+		}
+	}
+	return share, added
 }
 
 func (r reloaderRules) any(kind refs.Kind, match func(reloaderRule) bool) bool {
@@ -121,7 +155,7 @@ func (r reloaderRules) asks() bool {
 }
 
 func (r reloaderRules) covers(name marks.Name, m reloader.Marks) bool {
-	return r.any(name.Kind, func(rule reloaderRule) bool { return rule.Covers(rule.list, name.Name, m) })
+	return r.any(name.Kind, func(rule reloaderRule) bool { return rule.covers(name, m) })
 }
 
 func (r reloaderRules) excludes(name marks.Name) bool {
@@ -144,7 +178,7 @@ func (r reloaderRules) decline(list marks.NameList) marks.NameList {
 }
 
 // applyReloader brings Inputs, which keyturn's own annotations have given, into line
-// with Reloader's, and fills in Standby.
+// with Reloader's, and fills in Standby and Ignorable.
 func (s *selector) applyReloader(f *Follower, rules reloaderRules, own, all settings) {
 	candidates := slices.Concat(f.Inputs, f.Mounted, s.listedUnread(f, rules))
 	followed := len(f.Inputs)
@@ -167,6 +201,9 @@ func (s *selector) applyReloader(f *Follower, rules reloaderRules, own, all sett
 		switch {
 		case !claims.IsExempt() && (isFollowed || claims.Covered):
 			f.Inputs = append(f.Inputs, input)
+			if claims.Ignored = true; claims.IsExempt() && f.Template.Pins[name] == "" {
+				f.Ignorable = append(f.Ignorable, name)
+			}
 		case f.Template.Pins[name] != "":
 			input.Pin = NotChosen
 			f.Inputs = append(f.Inputs, input)
@@ -182,7 +219,7 @@ func (s *selector) applyReloader(f *Follower, rules reloaderRules, own, all sett
 // restarts for those too.
 func (s *selector) listedUnread(f *Follower, rules reloaderRules) (inputs []Input) {
 	isUnread := func(name marks.Name) bool {
-		return !slices.ContainsFunc(f.Mounted, func(i Input) bool { return i.ID == name }) && !rules.excludes(name) && !s.isOwn(name) && !s.readsCopyOf(f, name)
+		return !hasInput(f.Mounted, name) && !rules.excludes(name) && !s.isOwn(name) && !s.readsCopyOf(f, name)
 	}
 	add := func(name marks.Name) { inputs = append(inputs, Input{ID: name, Reading: copies.Reading{All: true}}) }
 	for _, kind := range refs.Kinds {

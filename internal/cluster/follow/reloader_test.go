@@ -116,6 +116,9 @@ func TestReloadersAnnotationsOnEachKind(t *testing.T) {
 		restart = "reloader.stakater.com/rollout-strategy: restart"
 	)
 	pool := "{apiVersion: example.com/v1, kind: Pool, metadata: {name: pool, annotations: {" + list + "db}}}"
+	autoPool := func(rest string) string {
+		return "{apiVersion: example.com/v1, kind: Pool, metadata: {name: pool, annotations: {" + auto + "}}, " + rest + "}"
+	}
 	for _, c := range []struct {
 		want, says string
 		manifests  []string
@@ -124,6 +127,10 @@ func TestReloadersAnnotationsOnEachKind(t *testing.T) {
 		{"web: db", "", []string{annotated("Deployment/web", list+"db", ""), annotated("ReplicaSet/r of web", list+"db", onPods), annotated("Pod/p of r", list+"db", "")}},
 		{"web: db", "", []string{annotated("Deployment/web", "", ""), annotated("Rollout/canary", list+"db", "spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}}")}},
 		{"pool: db", "", []string{pool, annotated("Deployment/web of pool", list+"db", "")}},
+		{"pool: configmap/db db token", "", []string{autoPool(reads), annotated("Deployment/web of pool", auto, reads)}},
+		{"web: configmap/db token pool: db", "", []string{
+			autoPool("spec: {template: {spec: {volumes: [{secret: {secretName: db}}]}}}"), annotated("Deployment/web of pool", auto, reads),
+		}},
 		{"web: db pool: db", "", []string{pool, annotated("Deployment/web", list+"db", "")}},
 		{"NoEquivalent on nightly", "reloader.stakater.com/auto has Reloader start a Job", []string{annotated("CronJob/nightly", auto, ""), annotated("Job/run of nightly", auto, "")}},
 		{"NoEquivalent on once", "secret.reloader.stakater.com/reload has Reloader delete this Job", []string{annotated("Job/once", "", onPods)}},

@@ -99,7 +99,8 @@ func (o *Ops) saveBaseline(ctx context.Context, workload cluster.Identity, b bas
 	if stored.secret != nil {
 		data[uidKey] = []byte(stored.secret.UID)
 	}
-	annotations := map[string]string{marks.Keeps: b.Keeps().String(), marks.ObeysReloader: ""}
+	annotations := bookkeeping()
+	annotations[marks.Keeps], annotations[marks.ObeysReloader] = b.Keeps().String(), ""
 	if b.ObeysReloader {
 		annotations[marks.ObeysReloader] = "true"
 	}

@@ -80,7 +80,7 @@ func (o *Ops) nameCopies(ctx context.Context, p *Plan, moves []roll.Move) (wante
 // is created. So one who may only create Secrets cannot choose it, and then test
 // guesses against the suffixes in pods.
 func (o *Ops) pinKey(ctx context.Context, namespace string) (key []byte, _ error) {
-	own := cluster.OwnSecret{Namespace: namespace, Name: PinKey.Name, Type: marks.PinKey, Label: marks.PinKey}
+	own := cluster.OwnSecret{Namespace: namespace, Name: PinKey.Name, Type: marks.PinKey, Label: marks.PinKey, Annotations: bookkeeping()}
 	err := untilSettled(func() error {
 		secret, err := o.Reader.Object(ctx, cluster.KeyOf(namespace, PinKey))
 		if own.Data = nil; secret == nil && err == nil {

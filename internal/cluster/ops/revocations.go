@@ -27,7 +27,7 @@ type revocations struct {
 // AmendRevoked has change alter a namespace's list of revoked values, stores the
 // result, and returns it. One that cannot be trusted is started afresh.
 func (o *Ops) AmendRevoked(ctx context.Context, namespace string, change func(*revoked.List)) (list *revoked.List, _ error) {
-	own := cluster.OwnSecret{Namespace: namespace, Name: revoked.Name.Name, Type: marks.Revoked, Label: marks.Revoked}
+	own := cluster.OwnSecret{Namespace: namespace, Name: revoked.Name.Name, Type: marks.Revoked, Label: marks.Revoked, Annotations: bookkeeping()}
 	err := untilSettled(func() error {
 		secret, err := o.Reader.Object(ctx, cluster.KeyOf(namespace, revoked.Name))
 		if own.Data = nil; secret == nil && err == nil {

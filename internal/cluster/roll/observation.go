@@ -31,6 +31,8 @@ type Observation struct {
 	// over it. optsOut means that it says so itself.
 	unpinnable, skipped string
 	optsOut             bool
+	// ignored means that it says reloader.stakater.com/ignore.
+	ignored bool
 	// writes has the keys that are read, unless there are too many.
 	writes map[string]cluster.Write
 	// lacks is a key that pods require and the object does not have.
@@ -65,6 +67,7 @@ func Observe(salt []byte, input follow.Input, object *cluster.Object) Observatio
 	o.readCertificates(input, object.Data)
 	o.content, o.optsOut = baseline.ContentOf(salt, input.ID, object), object.NoPin
 	o.unpinnable, o.skipped = whyNotPin(object)
+	o.ignored = object.Reloader.Ignore
 	return o
 }
 

@@ -2,19 +2,26 @@ package roll_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/cluster/revoked"
+	"keyturn.dev/keyturn/internal/shared/reloader"
 )
 
 const (
 	reloaderAuto   = `reloader.stakater.com/auto: "true"`
 	reloaderSearch = `reloader.stakater.com/search: "true"`
-	pausePeriod    = reloaderAuto + ", deployment.reloader.stakater.com/pause-period: 5m"
+	fiveMinutes    = ", deployment.reloader.stakater.com/pause-period: 5m"
+	pausePeriod    = reloaderAuto + fiveMinutes
+	excludeDB      = "secrets.exclude.reloader.stakater.com/reload: db"
 )
 
 // reloaderWorld is newWorld under --reloader-annotations.
@@ -30,6 +37,23 @@ func reloaderWorld(t *testing.T, annotations, volumes string) *world {
 
 func (w *world) markDB(annotation, value string) {
 	w.Patch("Secret/db", "metadata: {annotations: {reloader.stakater.com/"+annotation+": '"+value+"'}}")
+}
+
+func (w *world) refuseToList(kind string) {
+	w.Intercept = func(r fake.Request) fake.Fault {
+		if r.Verb == "list" && r.Key.Kind == kind {
+			return fake.Fault{Err: errors.New("refused")}
+		}
+		return fake.Fault{}
+	}
+}
+
+// syncWithNoFlag is `kubectl keyturn sync`.
+func (w *world) syncWithNoFlag() *fake.Syncer {
+	syncer := w.NewSyncer()
+	syncer.Reloader, syncer.Roll.Debounce = follow.ReloaderAsRecorded, 0
+	syncer.Run(time.Minute)
+	return syncer
 }
 
 func TestReloaderAWriteThatAlsoChangesTheMarkRolls(t *testing.T) {
@@ -64,12 +88,7 @@ func TestReloaderAMatchThatIsDeletedAndComesBackDifferentRolls(t *testing.T) {
 
 func TestReloaderAChangeIsNotLostWhileSecretsCannotBeListed(t *testing.T) {
 	w := reloaderWorld(t, "secret.reloader.stakater.com/reload: 'd.*'", "")
-	w.Intercept = func(r fake.Request) fake.Fault {
-		if r.Verb == "list" && r.Key.Kind == "Secret" {
-			return fake.Fault{Err: errors.New("refused")}
-		}
-		return fake.Fault{}
-	}
+	w.refuseToList("Secret")
 	w.Set("db", "a", "1")
 	w.syncer.Sync()
 	w.Intercept = nil
@@ -144,12 +163,7 @@ func TestReloaderFollowersGoInTheirOrder(t *testing.T) {
 func TestReloaderACommandWithNoFlagDoesAsTheControllerDid(t *testing.T) {
 	w := reloaderWorld(t, pausePeriod, wholeDB)
 	w.Deploy("Deployment/own", followDB, wholeDB)
-	command := func() (followers int) {
-		syncer := w.NewSyncer()
-		syncer.Reloader = follow.ReloaderAsRecorded
-		syncer.Sync()
-		return len(syncer.Plans[0].Steps)
-	}
+	command := func() (followers int) { return len(w.syncWithNoFlag().Plans[0].Steps) }
 	w.Set("db", "a", "1")
 	w.expect("PausePeriod")
 	if got := command(); got != 2 {
@@ -163,5 +177,108 @@ func TestReloaderACommandWithNoFlagDoesAsTheControllerDid(t *testing.T) {
 	if got := command(); got != 1 || w.Get("Secret/keyturn.deployment.web") != nil {
 		t.Errorf("once the controller has dropped the flag, it sees %d followers, and there are %q", got, w.IDs("Secret"))
 	}
+	w.expectStarts("0 1")
+}
+
+// Reloader, which runs until the move is over, restarts for any Secret that a pattern such as ".*" matches.
+func TestReloaderIsToldToIgnoreKeyturnsRecords(t *testing.T) {
+	w := newWorld(t, followDB, wholeDB)
+	w.Annotate(web, "live-pin", "db")
+	w.syncer.Run(time.Minute)
+	_, err := w.syncer.AmendRevoked(t.Context(), w.Name, func(*revoked.List) {})
+	clustertest.Must(t, err)
+	for _, name := range []string{"keyturn.deployment.web", ops.PinKey.Name, revoked.Name.Name} {
+		if got := w.Get("Secret/" + name).GetAnnotations(); got[reloader.Ignore] != "true" {
+			t.Errorf("%s has the annotations %v", name, got)
+		}
+	}
+}
+
+func TestReloaderARollThatWaitsOutlastsABreakInFollowing(t *testing.T) {
+	mark := func(annotation, value string) func(*world) { return func(w *world) { w.markDB(annotation, value) } }
+	for name, c := range map[string]struct {
+		annotations, volumes string
+		stop, resume         func(*world)
+	}{
+		"match":  {reloaderSearch, wholeDB, mark("match", "false"), mark("match", "true")},
+		"ignore": {reloaderAuto, wholeDB, mark("ignore", "true"), mark("ignore", "false")},
+		"pattern": {
+			"secret.reloader.stakater.com/reload: 'd.*'", "", func(w *world) { w.Remove("Secret/db") }, func(w *world) { w.Set("db", "a", "1") },
+		},
+	} {
+		for deploys, want := range map[bool]string{false: "PausePeriod", true: ""} {
+			t.Run(fmt.Sprint(name, ", deploys ", deploys), func(t *testing.T) {
+				w := reloaderWorld(t, c.annotations+fiveMinutes, c.volumes)
+				w.markDB("match", "true")
+				w.expect("")
+				w.Set("db", "a", "1")
+				w.expect("PausePeriod")
+				c.stop(w)
+				w.expect("")
+				if w.Sleep(time.Minute); deploys {
+					w.Redeploy(web)
+					w.Sleep(time.Minute)
+					w.expect("")
+					if w.Get("Secret/db") != nil {
+						w.Set("db", "a", "2")
+					}
+				}
+				w.syncer.Crash()
+				w.expect("")
+				c.resume(w)
+				w.expect(want)
+			})
+		}
+	}
+}
+
+func TestReloaderIgnoreHoldsWhileSecretsCannotBeListed(t *testing.T) {
+	for _, livePin := range []string{"", "*"} {
+		w := reloaderWorld(t, reloaderAuto, wholeDB)
+		w.markDB("ignore", "true")
+		w.Annotate(namespace, "live-pin", livePin)
+		w.expect("")
+		w.refuseToList("Secret")
+		w.Set("db", "a", "1")
+		w.syncer.Run(time.Minute)
+		w.expectStarts("0")
+		w.Intercept = nil
+		w.Annotate(namespace, "live-pin", "")
+		w.markDB("ignore", "false")
+		w.expect("")
+	}
+}
+
+func TestReloaderACommandWithNoFlagPinsNothingThatIsExcluded(t *testing.T) {
+	for _, unlisted := range []string{"", "Secret"} {
+		w := reloaderWorld(t, followAll, wholeDB)
+		w.Patch(web, "metadata: {annotations: {keyturn.dev/follow: null, "+excludeDB+"}}")
+		w.Annotate(namespace, "live-pin", "*")
+		w.syncer.Run(time.Minute)
+		w.refuseToList(unlisted)
+		w.syncWithNoFlag()
+		w.expectStarts("0")
+	}
+}
+
+func TestReloaderACommandThatCannotTellTheFlagKeepsThePausePeriod(t *testing.T) {
+	w := reloaderWorld(t, followDB+fiveMinutes, wholeDB)
+	w.Set("db", "a", "1")
+	w.expect("PausePeriod")
+	w.refuseToList("Secret")
+	w.syncWithNoFlag()
+	w.expectStarts("0")
+	w.Intercept = nil
+	w.syncer.Run(4*time.Minute + time.Second)
+	w.expectStarts("0 1")
+}
+
+func TestReloaderTheFlagGoesOffThoughConfigMapsCannotBeListed(t *testing.T) {
+	w := reloaderWorld(t, followDB+fiveMinutes, wholeDB)
+	w.refuseToList("ConfigMap")
+	w.syncer.Reloader = follow.ReloaderOff
+	w.expect("")
+	w.Set("db", "a", "1")
+	w.syncWithNoFlag()
 	w.expectStarts("0 1")
 }

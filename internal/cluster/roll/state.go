@@ -131,6 +131,7 @@ func Assess(facts Facts, policy Policy) Assessment {
 	}
 	a.policy.Force = policy.Force && !a.Memory.forced
 	a.catchUp()
+	a.heedIgnore()
 	a.noteOutage()
 	a.followLastRoll()
 	a.noticeUndo()

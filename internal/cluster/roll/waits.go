@@ -60,6 +60,7 @@ var waits = []struct {
 	{(*assessor).paused, stopped},
 	{(*assessor).malformed, stopped},
 	{(*assessor).namespaceUnreadable, stopped},
+	{(*assessor).reloaderUnknown, stopped},
 	{(*assessor).revokedValue, 0},
 	{(*assessor).invalidCertificate, force},
 	{(*assessor).wouldNotStart, 0},
