@@ -66,6 +66,8 @@ type Baseline struct {
 type Pending struct {
 	// Since gives it its place in the queue.
 	Since time.Time `json:"since"`
+	// GathersSince is when its pause period began, if it has one. It may have waited for a pin before that.
+	GathersSince time.Time `json:"gathersSince,omitzero"`
 	// QueuedBehind is how many slots there were, if it found none of them free.
 	QueuedBehind int `json:"queuedBehind,omitempty"`
 	// Ignored is a digest of a roll whose patch the API server did not store.

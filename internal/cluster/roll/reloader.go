@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
@@ -99,16 +100,25 @@ func (a *assessor) pausedByReloader() *Wait {
 // pausePeriod gathers the changes that follow a first one into one roll. Reloader
 // pauses the Deployment for that, which holds up deploys too.
 func (a *assessor) pausePeriod() *Wait {
-	if a.PausePeriod <= 0 || a.Next.Purpose != baseline.Rotation {
+	since := a.gathersSince()
+	if since.IsZero() {
 		return nil
-	}
-	since := cluster.Second(a.facts.Now)
-	if pending := a.Baseline.Pending; pending != nil {
-		since = pending.Since
 	}
 	until := since.Add(a.PausePeriod)
 	if !a.facts.Now.Before(until) || a.expiresBefore(until) {
 		return nil
 	}
 	return &Wait{Reason: cluster.PausePeriod, Until: until, Message: fmt.Sprintf("its %s gathers changes until %s", reloader.PausePeriod, stamp(until))}
+}
+
+// gathersSince returns when the pause period of the next roll began, or zero if it has none.
+func (a *assessor) gathersSince() time.Time {
+	switch pending := a.Baseline.Pending; {
+	case a.Next.Purpose != baseline.Rotation:
+	case pending != nil && !pending.GathersSince.IsZero() && (a.PausePeriod > 0 || a.ReloaderUnknown):
+		return pending.GathersSince
+	case a.PausePeriod > 0:
+		return cluster.Second(a.facts.Now)
+	}
+	return time.Time{}
 }

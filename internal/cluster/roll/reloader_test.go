@@ -282,3 +282,17 @@ func TestReloaderTheFlagGoesOffThoughConfigMapsCannotBeListed(t *testing.T) {
 	w.syncWithNoFlag()
 	w.expectStarts("0 1")
 }
+
+func TestReloaderAPausePeriodStartsAtTheChangeThoughAFirstPinHasWaitedLonger(t *testing.T) {
+	w := reloaderWorld(t, pausePeriod, wholeDB)
+	w.Annotate(web, "paused", "true")
+	w.Annotate(web, "live-pin", "db")
+	w.syncer.Run(time.Hour)
+	w.Set("db", "a", "1")
+	w.Annotate(web, "paused", "")
+	w.syncer.Run(4 * time.Minute)
+	w.Set("db", "a", "2")
+	w.syncer.Crash()
+	w.syncer.Run(time.Minute + time.Second)
+	w.expectStarts("0 2")
+}

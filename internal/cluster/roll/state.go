@@ -190,7 +190,7 @@ func (a *assessor) notePending() {
 			pending.QueuedBehind = 0
 		}
 	}
-	pending.Originals = nil
+	pending.Originals, pending.GathersSince = nil, a.gathersSince()
 	for _, o := range a.Objects {
 		if o.Pin != "" {
 			pending.Originals = with(pending.Originals, o.ID.String(), a.digestOf(o.ID))

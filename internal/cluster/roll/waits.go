@@ -276,7 +276,7 @@ func (a Assessment) ignoredWait() *Wait {
 // Ignored returns the assessment after a patch that changed nothing.
 func (a Assessment) Ignored() Assessment {
 	a.State, a.Wait = Waiting, a.ignoredWait()
-	a.Baseline.Pending = &baseline.Pending{Since: a.Baseline.Pending.Since, Ignored: a.Next.content, Originals: a.Baseline.Pending.Originals}
+	a.Baseline.Pending = &baseline.Pending{Since: a.Baseline.Pending.Since, GathersSince: a.Baseline.Pending.GathersSince, Ignored: a.Next.content, Originals: a.Baseline.Pending.Originals}
 	a.Baseline.Intent, a.Memory.forced = nil, true
 	return a
 }
