@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -26,4 +28,38 @@ func TestGuideFilterOutput(t *testing.T) {
 	if !strings.Contains(readFile(t, harness.Root("docs", "preview.md")), "```mermaid\n"+diagram+"```") {
 		t.Errorf("preview.md does not show:\n%s", diagram)
 	}
+}
+
+// guideWorkDir stands in for a checkout, for commands that write a file where they run.
+func guideWorkDir(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	for _, name := range []string{"deploy", "examples"} {
+		must(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(harness.Root(name))))
+	}
+	return dir
+}
+
+func TestGuideHashKey(t *testing.T) {
+	t.Parallel()
+	harness.Program(t, "keyturn")
+	output := shell(guideWorkDir(t), guideSteps(t, "security.md", "The hash key")[0].script).Output(t)
+	must(t, clusterLine(output, `keyturn.dev/pinned: "true"`))
+	must(t, clusterExpect("whether the copy has its name without a key", strings.Contains(output, "db-cefc053500"), false))
+}
+
+func TestGuideFilterWithReloadersAnnotations(t *testing.T) {
+	t.Parallel()
+	harness.Program(t, "keyturn")
+	dir := t.TempDir()
+	excluded := strings.Replace(clusterWorkload("Deployment/web", "", clusterPod("db")),
+		"annotations: {}", "annotations: {secrets.exclude.reloader.stakater.com/reload: db}", 1)
+	writeFiles(t, dir, map[string]string{"manifests.yaml": clusterSecret("db", "hunter2") + excluded})
+	must(t, clusterLine(shell(dir, guideSteps(t, "reloader.md", "The filter")[0].script).Output(t), "1 workload will roll"))
+}
+
+func TestGuideArgoCDWithoutACluster(t *testing.T) {
+	t.Parallel()
+	script := `PATH="$GOBIN:$PATH"` + "\n" + guideSteps(t, "argocd.md", "Try it without a cluster")[0].script
+	must(t, clusterLine(shell(harness.Root(), script).WithEnv("GOBIN="+t.TempDir()).Output(t), `keyturn.dev/pinned: "true"`))
 }
