@@ -52,7 +52,7 @@ func (p *plugin) syncCommand() *cobra.Command {
 		Use:   "sync [KIND/NAME ...]",
 		Short: "Publish CAs, and roll workloads whose followed Secrets have changed",
 		Long: `Publishes CAs, and rolls each workload for which something in its keyturn.dev/follow or
-keyturn.dev/live-pin has changed. The first sync of a follower records a baseline and rolls nothing.
+keyturn.dev/live-pin has changed. The first sync of a workload records a baseline and rolls nothing.
 It stays until a rotation in stages is through, and rolls back a live-pinned workload that fails.`,
 		Example: `  kubectl keyturn sync -A --dry-run
   kubectl keyturn sync -n apps deployment/web --force`,

@@ -1,5 +1,5 @@
 image:
-  # Required. Build deploy/Dockerfile, and push it where the cluster can pull it.
+  # Required. Push the image where the cluster can pull it, with `make image PUSH=...`.
   repository: ""
   # Default: the chart's appVersion. A digest wins over the tag.
   tag: ""

@@ -28,7 +28,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
 {{- define "keyturn.image" -}}
-{{- $repository := required "set image.repository to an image built from deploy/Dockerfile" .Values.image.repository }}
+{{- $repository := required "set image.repository to where `make image PUSH=...` has pushed the image" .Values.image.repository }}
 {{- with .Values.image.digest }}{{ $repository }}@{{ . }}{{ else }}{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ end }}
 {{- end }}
 

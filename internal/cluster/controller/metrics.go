@@ -41,7 +41,7 @@ var (
 	problems     = gauge("keyturn_problems", problemsHelp(), "reason")
 	expiry       = gauge("keyturn_certificate_expiry_timestamp_seconds", "When the certificate that pods hold of a followed object expires.", "object")
 	halts        = gauge("keyturn_halted_rotations", "1 for each object whose current value a workload has failed on.", "object", "workload")
-	inFlight     = prometheus.NewDesc("keyturn_rolls_in_flight", "Rolls that count against the cap.", nil, nil)
+	inFlight     = prometheus.NewDesc("keyturn_rolls_in_flight", "Rolls that count against --max-in-flight.", nil, nil)
 	leader       = prometheus.NewDesc("keyturn_leader", "1 if this replica leads and has started work, and 0 if it stands by.", nil, nil)
 )
 

@@ -22,7 +22,7 @@ import (
 
 // Roll adds the flags of sync.
 func Roll(set *pflag.FlagSet, policy *roll.Policy) {
-	set.IntVar(&policy.MaxInFlight, "max-in-flight", policy.MaxInFlight, "how many rolls may be under way at once; 0 for no cap")
+	set.IntVar(&policy.MaxInFlight, "max-in-flight", policy.MaxInFlight, "how many rolls may be under way at once; 0 for no limit")
 	set.DurationVar(&policy.Timeout, "roll-timeout", policy.Timeout, "how long a roll counts against --max-in-flight, and may go without progress before it has failed")
 	set.DurationVar(&policy.Soak, "soak", policy.Soak, "how long a stage of a rotation must be healthy before the next one starts")
 	set.IntVar(&policy.LoopLimit, "loop-limit", policy.LoopLimit, "how many rolls in a row, each followed at once by a change, before the guard steps in; 0 for no guard")

@@ -296,7 +296,7 @@ func (a Assessment) Queued(slots schedule.Slots, mayName func(cluster.Key) bool)
 	if len(holders) < max(len(slots.Holders), slots.Limit) {
 		holders = append(holders, "workloads in other namespaces")
 	}
-	a = a.waiting(Wait{Reason: cluster.Queued, Until: slots.NextExpiry, Message: "the cap on rolls in flight is reached; the slots are held by " + listed(holders)})
+	a = a.waiting(Wait{Reason: cluster.Queued, Until: slots.NextExpiry, Message: "as many rolls are under way as --max-in-flight allows; the slots are held by " + listed(holders)})
 	a.Baseline.Pending.QueuedBehind = slots.Limit
 	return a
 }
