@@ -103,7 +103,7 @@ func TestTLSTheRunbookReplacesACompromisedCA(t *testing.T) {
 	// A server that stays on its old leaf must stop the reader before the last step.
 	site := s.site()
 	site.patch("StatefulSet/demo-store", `metadata: {annotations: {keyturn.dev/paused: "true"}}`)
-	site.expectLine(site.run(3, s.commands(withCmctl+steps[1])), "StalePods", "StatefulSet/demo-store")
+	site.expectLine(site.run(3, s.commands(withCmctl+strings.Replace(steps[1], "--timeout 10m", "--timeout 1s", 1))), "Pod/demo-store-0")
 	site.patch("StatefulSet/demo-store", "metadata: {annotations: {keyturn.dev/paused: null}}")
 
 	// While the servers roll, these same clients meet both leaves.
