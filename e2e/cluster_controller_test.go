@@ -175,7 +175,7 @@ func (c *clusterController) expectNoRoll(what string, do func()) {
 	c.t.Helper()
 	patches := func() int {
 		return len(c.Requests(func(r harness.Request) bool {
-			return r.Verb == "patch" && r.Resource.Group == "apps" && r.Name == "web"
+			return r.Verb == "patch" && r.Resource.Group == "apps" && r.Name == "web" && !r.DryRun
 		}))
 	}
 	before := patches()

@@ -26,7 +26,9 @@ func TestClusterRollsAPodThatStartedOnARevertedValue(t *testing.T) {
 	_, err := s.Kubelet.Restart(t, s.ns, s.Kubelet.Running(t, s.ns, "app=restarted")[0].Pod)
 	s.must(err)
 	s.setPassword("db", 0)
-	s.awaitProblem(restarted, "StalePods")
+	harness.Eventually(t, func() error {
+		return clusterExpect("the stale pods", fmt.Sprint(len(s.statusOf(restarted).StalePods), len(s.statusOf(web).StalePods)), "1 0")
+	})
 
 	c.expectNoRoll("a value that no pod of it saw", func() { s.annotate("Namespace/"+s.ns, "paused", "") })
 	s.awaitPasswords(restarted, 0, 1, 0)

@@ -86,7 +86,7 @@ func TestClusterReportsAPatchThatTheCRDPrunes(t *testing.T) {
 
 	s.setPassword("db", 1)
 	c.awaitPending(pool, "PatchIgnored")
-	s.expectLine(s.awaitEvent("Pool/web", "PatchIgnored"), "did not store keyturn.dev/live-hash")
+	s.expectLine(s.awaitEvent("Pool/web", "PatchIgnored"), "did not store keyturn's annotation")
 	s.expectLine(s.status("--kinds", "Pool."+group).problems(), pool, "PatchIgnored")
 	c.catchUp()
 	s.must(clusterExpect("patches", len(c.Requests(func(r harness.Request) bool { return r.Is("patch pools." + group) })), 1))

@@ -38,8 +38,8 @@ func TestClusterStatus(t *testing.T) {
 	s.setPassword("db", 9)
 
 	pod := s.Kubelet.Running(t, s.ns, "app=web")[0].Pod
+	// The pause is planned, so its stale pod is shown, and is no problem.
 	problems := [][]string{
-		{"Deployment/web", "StalePods", pod + " started before the last change to secret/tls"},
 		{"Deployment/worker", "MissingCopy", lost},
 		{"Secret/db", "EditedOriginal", current + " in password (written by "},
 	}

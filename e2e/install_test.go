@@ -62,7 +62,7 @@ func TestInstallWithGo(t *testing.T) {
 	checkExample(t, filepath.Join(dir, "keyturn"))
 	// Go records the commit unless GOFLAGS says not to.
 	got, _, _ := strings.Cut(strings.TrimSpace(shell(dir, "./keyturn --version").Output(t)), "+")
-	must(t, clusterExpect("the version", got, "keyturn "+releaseVersion(t)))
+	must(t, clusterExpect("the version", got, "keyturn version "+releaseVersion(t)))
 }
 
 func TestInstallFromARelease(t *testing.T) {

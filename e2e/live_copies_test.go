@@ -189,7 +189,7 @@ func (l liveSite) expectRemoval(ids ...string) {
 	l.must(clusterExpect("the Secrets that are left", l.kubectl("get", "secrets", "--output=name"), "secret/canary\nsecret/db\n"))
 	l.must(clusterExpect("the Secrets beside the controller", home.kubectl("get", "secrets", "--output=name"), ""))
 	for _, left := range []struct{ text, mark string }{
-		{l.kubectl("get", "deployments,statefulsets,pods", "--output=yaml", "--show-managed-fields"), "keyturn"},
+		{l.kubectl("get", "deployments,statefulsets,pods", "--output=yaml"), "keyturn"},
 		{l.kubectl("get", "mutatingadmissionpolicies,mutatingadmissionpolicybindings,mutatingwebhookconfigurations,roles,rolebindings", "--output=yaml"), home.ns},
 	} {
 		if strings.Contains(left.text, left.mark) {

@@ -18,6 +18,7 @@ func TestLivePinsPassAStageAndAHalt(t *testing.T) {
 		const first = "Deployment/first"
 		l.adopt(first)
 		l.adopt(liveWeb)
+		good := l.pins(first)
 		l.annotate(first, "order", "-1")
 		l.kill()
 		l.clusterController = l.release.start("--leader-elect=false", "--soak=1h")
@@ -30,7 +31,6 @@ func TestLivePinsPassAStageAndAHalt(t *testing.T) {
 		l.awaitRunning(liveWeb, 1)
 
 		// A deploy needs the new value, on which another workload has failed.
-		good := l.pins(first)
 		l.crash("first", "hunter2")
 		l.setPassword("db", 2)
 		l.awaitEvent(first, string(cluster.RolledBack))
@@ -43,7 +43,8 @@ func TestLivePinsPassAStageAndAHalt(t *testing.T) {
 		l.awaitRunning(liveWeb, 2)
 
 		// The one that failed on the new value stays, though it now fails on the old one too.
-		l.crash("first", "hunter1")
+		// It went back to the last value that had soaked.
+		l.crash("first", "hunter0")
 		harness.Eventually(l.t, func() error { return clusterExpect("the pods that run", len(l.running(first)), 0) })
 		l.catchUp()
 		l.must(clusterExpect("the pins", l.pins(first), good))

@@ -31,7 +31,9 @@ type Request struct {
 	Namespace, Name string
 	// MetadataOnly means that the answer leaves out the object's content.
 	MetadataOnly bool
-	At           time.Time
+	// DryRun means that the server stores nothing of it.
+	DryRun bool
+	At     time.Time
 }
 
 // IsWrite reports whether the request changes anything.
@@ -116,7 +118,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, forward http.Handl
 	}
 	seen := Request{
 		Verb: info.Verb, Resource: schema.GroupResource{Group: info.APIGroup, Resource: info.Resource},
-		Namespace: info.Namespace, Name: info.Name, At: time.Now(),
+		Namespace: info.Namespace, Name: info.Name, At: time.Now(), DryRun: r.URL.Query().Has("dryRun"),
 		MetadataOnly: strings.Contains(r.Header.Get("Accept"), "as=PartialObjectMetadata"),
 	}
 	p.mu.Lock()

@@ -31,7 +31,8 @@ func (p *Plan) Rotations() map[marks.Name]RotationOutcome {
 		for _, o := range step.Objects {
 			switch {
 			case step.Recorded.Change(o.ID) == nil:
-			case step.Rejected && step.Baseline.Last().Purpose == baseline.Rollback:
+			// The rollback's patch can lose a race, and be made by the next sync.
+			case step.Rejected && (step.Baseline.Last().Purpose == baseline.Rollback || step.Next != nil && step.Next.Purpose == baseline.Rollback):
 				ended[o.ID] = RotationRolledBack
 			case step.Rejected:
 				ended[o.ID] = RotationHalted
