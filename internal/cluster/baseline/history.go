@@ -69,6 +69,8 @@ type Roll struct {
 	WasFailing   bool `json:"wasFailing,omitempty"`
 	// Untried means that it ended before any pod had run on it. It is under way again once one does.
 	Untried bool `json:"untried,omitempty"`
+	// Served means that it did not complete, but its pods have shown that its values work.
+	Served bool `json:"served,omitempty"`
 
 	Outcome Outcome   `json:"outcome,omitempty"`
 	Ended   time.Time `json:"ended,omitzero"`
@@ -119,8 +121,8 @@ type Rejection struct {
 	// Secondhand means that the workload was failing before, and the values are blamed only
 	// because another reader has failed on them. It halts nobody, and ends with that reader's.
 	Secondhand bool `json:"secondhand,omitempty"`
-	// Returns counts the tries of the former values since the workload has failed on both.
-	Returns int `json:"returns,omitempty"`
+	// DownSince is since when its pods fail on the former values too, with none Ready for long.
+	DownSince time.Time `json:"downSince,omitzero"`
 }
 
 // Covers reports whether an object is among the rejected ones.

@@ -16,6 +16,8 @@ type LivePins struct {
 	Intent *Intent `json:"intent,omitempty"`
 	// Former is where a rollback leads, for as long as the last roll can fail.
 	Former *Former `json:"former,omitempty"`
+	// Returns counts the tries of the former values that no blame led to, since pods last stayed Ready.
+	Returns int `json:"returns,omitempty"`
 	// Behind has, for each object whose pin was undone, what the original held
 	// then. The pins stay until one of those changes.
 	Behind map[string]Entry `json:"behind,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 )
@@ -99,5 +100,72 @@ func TestStatusNamesANewWorkloadThatCrashesOnAHaltedValue(t *testing.T) {
 	in.add("Deployment/new", 2, "", "db")
 	if out, _ := in.status(nil); len(in.Running("new")) == 0 && strings.Contains(out, "1 other reader is not rolled") {
 		in.failf("new is down on the value, and is counted as spared")
+	}
+}
+
+func TestUnboundPodsAreRepairedDuringAHalt(t *testing.T) {
+	in := newIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("Deployment/web", 2, "", "db")
+	in.halt()
+	in.NoAdmission = true
+	in.evict("web")
+	in.pass(time.Minute)
+	in.NoAdmission = false
+	in.pass(24 * time.Hour)
+	in.expectReady("web", "db/a", "0 0")
+}
+
+func TestUnboundPodsDoNotSendTheFirstReaderForward(t *testing.T) {
+	in := newIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.halt()
+	in.NoAdmission = true
+	in.evict("api")
+	in.pass(6 * time.Minute)
+	in.NoAdmission = false
+	in.pass(24 * time.Hour)
+	in.expectPinned("Deployment/api", "0")
+	in.expectReady("api", "db/a", "0 0")
+}
+
+func TestAGoodValueMendsARevokeDuringAHalt(t *testing.T) {
+	in := newIncident(t)
+	in.Set("db", "a", "leaked-password")
+	in.add("Deployment/api", 2, "", "db")
+	in.add("StatefulSet/store", 1, "", "db")
+	in.halt()
+	if out, gone, _ := in.revoke(nil, cli.Revocation{Object: db, Timeout: time.Minute}); in.pinnedTo("Deployment/api") == "leaked-password" {
+		t.Errorf("api is still on the leaked value, and revoke says gone=%t:\n%s", gone, out)
+	}
+	in.pass(3 * time.Hour)
+	in.Set("db", "a", "good-password")
+	in.pass(time.Hour)
+	in.expectReady("api", "db/a", "good-password good-password")
+	in.expectReady("store", "db/a", "good-password")
+}
+
+func TestAnUndoOntoTheHaltedValueDoesNotEndTheHalt(t *testing.T) {
+	in := newIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("StatefulSet/store", 1, "", "db")
+	in.halt()
+	in.Undo("Deployment/api")
+	in.pass(time.Minute)
+	in.expectReached("bad", "api")
+	in.expectPinned("Deployment/api", "0")
+	if out, _ := in.status(nil); !strings.Contains(out, "tries again by itself at 2030-01-01T00:26") {
+		t.Errorf("the halt is not the first one:\n%s", out)
+	}
+}
+
+func TestStatusSaysThatAReaderIsDownOnItsFormerValueToo(t *testing.T) {
+	in := newIncident(t)
+	in.add("StatefulSet/api", 1, "", "db")
+	in.halt()
+	in.crashOn("0")
+	in.pass(time.Minute)
+	if out, _ := in.status(nil); !strings.Contains(out, "It has no Ready pod, so keyturn tries its other value at 2030-01-01T00:13") {
+		t.Error(out)
 	}
 }

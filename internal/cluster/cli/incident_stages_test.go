@@ -103,3 +103,18 @@ func TestAWildcardDoesNotPinAnEmptySecret(t *testing.T) {
 		}
 	}
 }
+
+func TestASecondSecretDoesNotTakeTheBlameForTheFirst(t *testing.T) {
+	in := newIncident(t)
+	in.Set("token", "t", "0")
+	in.add("Deployment/api", 2, "", "db", "token")
+	in.add("StatefulSet/store", 1, "", "db")
+	slow := in.also(fake.Stalled, func(s fake.Start) bool { return s.Values["db/a"] == "bad" })
+	in.Set("db", "a", "bad")
+	in.pass(10 * time.Second)
+	in.Set("token", "t", "1")
+	in.pass(10 * time.Second)
+	slow()
+	in.pass(3 * time.Hour)
+	in.expectReached("bad", "api")
+}

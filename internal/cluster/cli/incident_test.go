@@ -109,3 +109,29 @@ func (in incident) halt() {
 	in.pass(2 * time.Minute)
 	in.expectReached("bad", "api")
 }
+
+func anyPod(fake.Start) bool { return true }
+
+func (in incident) purposes(id string) string {
+	var out []string
+	for _, r := range in.controller.Step(in.Key(id)).Baseline.History {
+		out = append(out, fmt.Sprintf("%s %s:%s", r.Started.Format("01-02T15:04"), r.Purpose, r.Outcome))
+	}
+	return strings.Join(out, ", ")
+}
+
+func (in incident) evict(workload string) {
+	for _, id := range in.IDs("Pod") {
+		if strings.HasPrefix(id, "Pod/"+workload+"-") {
+			in.Remove(id)
+		}
+	}
+	in.Settle()
+}
+
+// syncAnyhow runs a sync, which may rightly exit 1 for a roll that fails.
+func (in incident) syncAnyhow() {
+	if out, err := in.trySync(); err != nil && !strings.Contains(err.Error(), "failed") {
+		in.t.Errorf("sync ended in %v, after:\n%s", err, out)
+	}
+}

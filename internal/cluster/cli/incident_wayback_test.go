@@ -171,3 +171,88 @@ func TestStatusHasAProblemForAReaderThatIsDownAfterAnUndo(t *testing.T) {
 		in.failf("it has no Ready pod, and that is no problem")
 	}
 }
+
+func TestOnDeleteLosesItsWayBackOnceItsPodsHaveServed(t *testing.T) {
+	in := newIncident(t)
+	in.add("StatefulSet/store", 3, "", "db")
+	in.Patch("StatefulSet/store", "spec: {updateStrategy: {type: OnDelete}}")
+	in.pass(time.Minute)
+	in.Set("db", "a", "1")
+	in.pass(time.Minute)
+	in.evict("store")
+	in.pass(30 * 24 * time.Hour)
+	in.expectReady("store", "db/a", "1 1 1")
+	in.crashOn("0")
+	mend := in.also(fake.Crashing, func(s fake.Start) bool { return s.Pod.Name == "store-2" })
+	in.pass(time.Minute)
+	mend()
+	in.pass(time.Hour)
+	in.Remove("Pod/store-0")
+	in.pass(24 * time.Hour)
+	in.expectPinned("StatefulSet/store", "1")
+	in.expectReady("store", "db/a", "1 1 1")
+}
+
+func TestAValueThatHasServedIsNotBlamedAWeekLater(t *testing.T) {
+	in := newIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.Set("db", "a", "1")
+	in.pass(5 * time.Second)
+	var running []string
+	for _, s := range in.Running("api") {
+		running = append(running, s.Pod.Name)
+	}
+	in.also(fake.NoImage, func(s fake.Start) bool { return s.Values["db/a"] == "1" && !slices.Contains(running, s.Pod.Name) })
+	in.scale("Deployment/api", 3)
+	in.pass(7 * 24 * time.Hour)
+	in.expectReady("api", "db/a", "1 1")
+	in.also(fake.Crashing, func(s fake.Start) bool { return s.Values["db/a"] == "0" })
+	before := len(in.Starts)
+	mend := in.also(fake.Crashing, func(s fake.Start) bool { return s.Pod.Name == running[0] })
+	in.pass(time.Minute)
+	mend()
+	in.pass(3 * time.Hour)
+	if slices.ContainsFunc(in.Starts[before:], func(s fake.Start) bool { return s.Values["db/a"] == "0" }) {
+		in.failf("pods started on the week-old password: %s", in.purposes("Deployment/api"))
+	}
+}
+
+func TestTheWayBackOutlastsTwoChangesWhileNoPodRuns(t *testing.T) {
+	for name, c := range map[string]struct{ stop, resume string }{
+		"scaled to zero": {"spec: {replicas: 0}", "spec: {replicas: 2}"},
+		"paused":         {"spec: {paused: true}", "spec: {paused: false}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newIncident(t)
+			in.Set("token", "t", "0")
+			in.add("Deployment/api", 2, "", "db", "token")
+			in.Patch("Deployment/api", c.stop)
+			in.pass(time.Minute)
+			in.Set("db", "a", "bad")
+			in.pass(time.Hour)
+			in.Set("token", "t", "1")
+			in.pass(time.Hour)
+			in.Patch("Deployment/api", c.resume)
+			in.pass(24 * time.Hour)
+			in.expectPinned("Deployment/api", "0")
+		})
+	}
+}
+
+func TestAScaleUpWithABadImageEndsOnTheCurrentValue(t *testing.T) {
+	in := newIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("Deployment/web", 2, "", "db")
+	in.scale("Deployment/web", 0)
+	in.Set("db", "a", "1")
+	in.pass(60 * 24 * time.Hour)
+	in.crashOn("0")
+	in.Redeploy("Deployment/web")
+	mend := in.also(fake.Crashing, func(s fake.Start) bool { return s.Workload == "web" })
+	in.scale("Deployment/web", 2)
+	in.pass(10 * time.Minute)
+	mend()
+	in.Redeploy("Deployment/web")
+	in.pass(2 * time.Hour)
+	in.expectReady("web", "db/a", "1 1")
+}

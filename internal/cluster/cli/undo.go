@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,6 +34,7 @@ func (s Session) Undo(ctx context.Context, name marks.Name, version string) erro
 	err := s.amend(ctx, name, isPinned, func(readers []*ops.Step, inv *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
 		amended := map[*ops.Step]baseline.Baseline{}
 		var errs []error
+		newcomers := map[cluster.Key]error{}
 		var assessments []roll.Assessment
 		for _, step := range readers {
 			assessments = append(assessments, step.Assessment)
@@ -48,11 +50,22 @@ func (s Session) Undo(ctx context.Context, name marks.Name, version string) erro
 				continue
 			}
 			suffix := cmp.Or(version, step.VersionBefore(name))
-			if err := s.Ops.CheckVersion(ctx, step, name, suffix); err != nil {
+			switch err := s.Ops.CheckVersion(ctx, step, name, suffix); {
+			case err == nil:
+				amended[step] = step.Undoing(name, suffix)
+			case suffix == "":
+				newcomers[step.Key] = fmt.Errorf("%s: %w", s.name(step.Key), err)
+			default:
 				errs = append(errs, fmt.Errorf("%s: %w", s.name(step.Key), err))
-				continue
 			}
-			amended[step] = step.Undoing(name, suffix)
+		}
+		// One that was deployed since the change does not keep the others from going back.
+		for _, key := range slices.SortedFunc(maps.Keys(newcomers), cluster.Key.Compare) {
+			if len(amended) == 0 {
+				errs = append(errs, newcomers[key])
+			} else {
+				s.say(key, "cannot go back: it has had no earlier version of %s; --to gives it one", name)
+			}
 		}
 		if len(amended)+len(errs) == 0 {
 			errs = append(errs, fmt.Errorf("no workload in namespace %s has %s live-pinned, so there is no version to return to; %s", s.Namespace, name, otherWayBack(inv, name)))

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -33,6 +34,7 @@ func (a *answers) to(question cluster.Key, clock Clock, ask func() (bool, error)
 		if given = (givenAnswer{roll.Answer{Given: true, Yes: yes, Err: err}, clock.Now()}); a.given == nil {
 			a.given = map[cluster.Key]givenAnswer{}
 		}
+		maps.DeleteFunc(a.given, func(_ cluster.Key, old givenAnswer) bool { return given.at.Sub(old.at) >= answerLasts })
 		a.given[question] = given
 	}
 	return given.Answer
@@ -42,7 +44,8 @@ func (a *answers) to(question cluster.Key, clock Clock, ask func() (bool, error)
 func (o *Ops) answer(ctx context.Context, p *Plan, step *Step, facts *roll.Facts) {
 	asked, shared := step.Questions, &p.memory.answers
 	if asked.Admission {
-		facts.Answers.Admission = shared.to(cluster.Key{Group: step.Group, Kind: step.Kind}, o.Clock, func() (bool, error) {
+		// A pod that has just missed its pins outdates a yes.
+		facts.Answers.Admission = shared.to(cluster.Key{Group: step.Group, Kind: step.Kind, Name: newestUnbound(step.Pods)}, o.Clock, func() (bool, error) {
 			return o.Reader.Admits(ctx, step.Workload)
 		})
 	}
@@ -56,4 +59,15 @@ func (o *Ops) answer(ctx context.Context, p *Plan, step *Step, facts *roll.Facts
 		}
 		facts.Answers.Pods[q] = o.Reader.PodPast(ctx, cluster.Identity{Key: q.Pod, UID: q.UID}, q.ResourceVersion)
 	}
+}
+
+// newestUnbound returns the name of the last pod that admission passed over, or "".
+func newestUnbound(pods []*cluster.Pod) (name string) {
+	var created time.Time
+	for _, pod := range pods {
+		if !pod.Created.Before(created) && pod.HasUnbound() {
+			name, created = pod.Name, pod.Created
+		}
+	}
+	return name
 }

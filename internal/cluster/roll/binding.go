@@ -50,6 +50,22 @@ func (a *assessor) cannotBind() *Wait {
 	return nil
 }
 
+// failsUnbound reports whether a pod that did not get its pins crashes.
+func (a *assessor) failsUnbound() bool {
+	return slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return pod.Failing() && pod.HasUnbound() })
+}
+
+// repairFirst has pods that missed their pin get it before it moves, if the
+// original that they read instead is halted, or crashes them.
+func (a *assessor) repairFirst(o *ObjectState) {
+	_, halted := a.facts.Halts[o.ID]
+	if o.Cause != Changed || len(o.UnboundPods) == 0 || a.IsManual() || o.ID == a.policy.Revoking || a.policy.Force || !halted && !a.failsUnbound() || !a.binds() {
+		return
+	}
+	o.Cause, o.Keys, o.step, o.rolled = Unbound, nil, leavePin, a.Baseline.Objects[o.ID.String()]
+	o.rolled.Other = nil
+}
+
 // notReadyToPin is for a roll that brings no new value, and so can wait for a good moment.
 func (a *assessor) notReadyToPin() *Wait {
 	last := a.Baseline.Last()

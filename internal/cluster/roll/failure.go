@@ -28,14 +28,14 @@ func (a Assessment) onFailure(roll baseline.Roll) follow.OnFailure {
 }
 
 // reject halts the rotation of what a roll has failed on.
-func (a *assessor) reject(roll baseline.Roll) {
+func (a *assessor) reject(roll baseline.Roll, secondhand bool) {
 	if a.onFailure(roll) == follow.Continue || roll.Purpose != baseline.Rotation && roll.Purpose != baseline.Adoption {
 		return
 	}
 	rejection := &baseline.Rejection{
 		Changes: roll.Changes, At: cluster.Second(a.facts.Now), Detail: roll.Detail, Outage: !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready),
 	}
-	rejection.Secondhand = roll.WasFailing
+	rejection.Secondhand = secondhand
 	if former := a.Baseline.Rejection; former != nil {
 		rejection.Retries, rejection.Outage = former.Retries+1, rejection.Outage || former.Outage
 		rejection.Changes, rejection.Secondhand = stillBlamed(former, roll), rejection.Secondhand && former.Secondhand
@@ -96,10 +96,11 @@ func (a *assessor) reviewRejection() {
 	for _, o := range a.Objects {
 		if change := (baseline.Roll{Changes: rejection.Changes}).Change(o.ID); change != nil && (!o.Exists || change.Content == o.content) {
 			current++
-			lacksOne = lacksOne || o.Cause != NoCause || o.Behind || !o.Exists
+			// To be put back on the value by `rollout undo` is not to be healthy on it.
+			lacksOne = lacksOne || o.Cause != NoCause || o.Behind || !o.Exists || last != nil && o.Pin != last.Pins[o.ID]
 		}
 	}
-	turnedHealthy := !lacksOne && last != nil && last.Outcome == baseline.Completed && !last.Untried
+	turnedHealthy := !lacksOne && last != nil && (last.Outcome == baseline.Completed && !last.Untried || last.Served)
 	if current < len(rejection.Changes) || a.OnFailure == follow.Continue || turnedHealthy || rejection.Secondhand && !a.isHaltedElsewhere(rejection.Changes) {
 		a.Baseline.Rejection, a.Rejected = nil, false
 	}

@@ -190,9 +190,9 @@ func TestIfTheWayBackFailsTooItGoesForward(t *testing.T) {
 	}
 	w.rotate("1", 50*time.Second)
 	w.expectStarts("1 0 1")
-	// The cause may be neither value, so it tries the former one four times more.
+	// The cause may be neither value, so it tries the former one nine times more.
 	w.run(day)
-	w.expectStarts("1 0 1 0 1 0 1 0 1 0 1")
+	w.expectStarts("1 0 1" + strings.Repeat(" 0 1", 9))
 	w.Kubelet = nil
 	w.run(time.Minute)
 	w.expectRunning("web", "1")

@@ -30,6 +30,14 @@ func (a *Assessment) haltMessage(all []*Assessment) string {
 	}
 	sentences := []string{fmt.Sprintf("%s, and %s failed on that at %s: %s", strings.Join(changes, "; "), a.Key, stamp(rejection.At), rejection.Detail), a.whereItStands()}
 
+	if a.isDown() {
+		down := "It has no Ready pod"
+		if !a.otherValueAt.IsZero() {
+			down += ", so keyturn tries its other value at " + stamp(a.otherValueAt)
+		}
+		sentences = append(sentences, down)
+	}
+
 	waiting, server := 0, (*Assessment)(nil)
 	var exposed []string
 	for _, other := range all {
@@ -81,6 +89,7 @@ func describe(change baseline.Change) string {
 }
 
 func (a *Assessment) whereItStands() string {
+	isOnIt := slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return a.Baseline.Rejection.Covers(o.ID) && o.Cause == NoCause && !o.Behind })
 	switch last := a.Baseline.Last(); {
 	case a.wayBack != "":
 		return "It cannot go back, since " + a.wayBack
@@ -89,6 +98,7 @@ func (a *Assessment) whereItStands() string {
 			return fmt.Sprintf("Its pod template is put back, but %s has no pin, so any pod that starts gets that value", a.Objects[i].ID)
 		}
 		return "It is rolled back"
+	case !isOnIt:
 	case last.Purpose == baseline.Forward:
 		return "It failed on its former value too, so it is on the new one"
 	case last.Outcome == baseline.UnderWay:

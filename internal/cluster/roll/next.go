@@ -113,6 +113,7 @@ func (a *assessor) deferWhatCannotMove() {
 	}
 	for i := range a.Objects {
 		o := &a.Objects[i]
+		a.repairFirst(o)
 		pressed := has(Cause.stopsPods) || o.ID != a.policy.Revoking && a.Object(a.policy.Revoking).Cause.bringsValue()
 		fault, _ := a.facts.Observations[o.ID].certificateFault(a.facts.Now)
 		halt, halted := a.facts.Halts[o.ID]
@@ -140,7 +141,7 @@ func (a *assessor) newRoll(purpose baseline.Purpose) baseline.Roll {
 	// What keyturn's own unfinished roll does to it says nothing of how it was, and nor does a bad value.
 	if last := a.Baseline.Last(); last != nil && (last.Outcome == baseline.UnderWay ||
 		last.Outcome == baseline.Failed && last.Blamed && last.Purpose != baseline.Rollback && last.Purpose != baseline.Forward) {
-		roll.WasUnhealthy, roll.WasFailing = last.WasUnhealthy, last.WasFailing
+		roll.WasUnhealthy, roll.WasFailing = roll.WasUnhealthy && last.WasUnhealthy, roll.WasFailing && last.WasFailing
 	}
 	return roll
 }
@@ -217,12 +218,28 @@ func (a *assessor) guard(n *Next) {
 	switch {
 	case !n.roll.Guarded:
 		n.after.Former = nil
-	case !a.keepsWayBack():
+	case n.after.Former == nil:
 		n.after.Former = &baseline.Former{Marks: a.Template.Marks, Objects: a.Baseline.Objects}
+	default:
+		// The last roll's values are not proved, so the way back stays, and this roll answers for them too.
+		n.roll.Changes = append(n.roll.Changes, a.unprovedChanges(n.roll)...)
 	}
-	if n.Urgent = n.Urgent || n.Purpose == baseline.Forward || a.failsOnOldPins(); n.Urgent {
+	if n.Urgent = n.Urgent || n.Purpose == baseline.Forward || a.failsOnOldPins() || n.Purpose == baseline.Repair && a.failsUnbound(); n.Urgent {
 		n.roll.SlotSince = time.Time{}
 	}
+}
+
+// unprovedChanges returns those of the last roll that are still current, and that the next one lacks.
+func (a *assessor) unprovedChanges(next baseline.Roll) (changes []baseline.Change) {
+	last := a.Baseline.Last()
+	for _, o := range a.Objects {
+		if change := last.Change(o.ID); change != nil && o.Cause == NoCause && !o.Behind && next.Change(o.ID) == nil && last.Purpose != baseline.Adoption {
+			change := *change
+			change.Content = o.content
+			changes = append(changes, change)
+		}
+	}
+	return changes
 }
 
 // abridged keeps a baseline small, however many keys change.

@@ -27,10 +27,20 @@ const (
 // verdict is how a roll stands now.
 type verdict struct {
 	outcome baseline.Outcome
-	// detail says why it has failed, and blamed that the value is taken to be the cause.
+	// detail says why it has failed.
 	detail string
-	blamed bool
+	blame  blame
 }
+
+// blame is whether a roll's values are taken to be the cause of its failure.
+type blame int
+
+const (
+	notBlamed blame = iota
+	blamed
+	// blamedSecondhand rests on another reader's failure.
+	blamedSecondhand
+)
 
 // followLastRoll records the end of the last roll once it has come, and says
 // whether the roll still counts against the cap.
@@ -50,8 +60,8 @@ func (a *assessor) followLastRoll() {
 		return // To have no pod is not to turn healthy.
 	}
 	// One that has failed can still turn healthy, or show that the value was the cause.
-	if roll.Outcome == baseline.UnderWay && v.outcome != baseline.UnderWay || v.outcome == baseline.Completed || v.blamed && !roll.Blamed {
-		roll.Outcome, roll.Detail, roll.Blamed, roll.Ended = v.outcome, v.detail, v.blamed, cluster.Second(a.facts.Now)
+	if roll.Outcome == baseline.UnderWay && v.outcome != baseline.UnderWay || v.outcome == baseline.Completed || v.blame != notBlamed && !roll.Blamed {
+		roll.Outcome, roll.Detail, roll.Blamed, roll.Ended = v.outcome, v.detail, v.blame != notBlamed, cluster.Second(a.facts.Now)
 		if v.outcome != baseline.Superseded {
 			roll.Revision = a.Revision
 		}
@@ -63,11 +73,8 @@ func (a *assessor) followLastRoll() {
 			a.Ended = roll
 		}
 		roll.Untried = untried
-		if a.Baseline = a.Baseline.WithLast(*roll); v.blamed {
-			a.reject(*roll)
-		}
-		if v.outcome == baseline.Completed {
-			countReturn(&a.Baseline, 0)
+		if a.Baseline = a.Baseline.WithLast(*roll); roll.Blamed {
+			a.reject(*roll, v.blame == blamedSecondhand)
 		}
 	}
 	if v.outcome != baseline.UnderWay && v.outcome != baseline.Failed && !untried {
@@ -91,17 +98,18 @@ func (a *assessor) isTriedNow(roll baseline.Roll) bool {
 	return roll.Made(a.Template.Marks) && len(pods) > 0 && (!a.IsManual() || slices.ContainsFunc(pods, (*cluster.Pod).Failing))
 }
 
-// blames reports whether the failure of a roll is put down to its values, given
-// whether the workload had that trouble before.
-func (a *assessor) blames(roll baseline.Roll, hadTrouble bool) bool {
+// blameFor takes whether the workload had the same trouble before the roll.
+func (a *assessor) blameFor(roll baseline.Roll, hadTrouble bool) blame {
+	pods, isBack := a.podsOf(roll), roll.Purpose == baseline.Rollback
 	switch {
-	case !hadTrouble:
-		return true
-	case roll.Purpose == baseline.Rollback:
-		// If it serves as well as it did, it is where it should be.
-		return !slices.ContainsFunc(a.podsOf(roll), (*cluster.Pod).Ready)
+	case roll.Served || isBack && slices.ContainsFunc(pods, (*cluster.Pod).HasUnbound):
+	// A rollback that serves as well as before is where the workload should be.
+	case !hadTrouble || isBack && !slices.ContainsFunc(pods, (*cluster.Pod).Ready):
+		return blamed
+	case roll.Guarded && roll.Purpose == baseline.Rotation && a.isHaltedElsewhere(roll.Changes):
+		return blamedSecondhand
 	}
-	return roll.Guarded && roll.WasFailing && roll.Purpose == baseline.Rotation && a.isHaltedElsewhere(roll.Changes)
+	return notBlamed
 }
 
 func (a *assessor) verdictOn(roll baseline.Roll) verdict {
@@ -114,10 +122,10 @@ func (a *assessor) verdictOn(roll baseline.Roll) verdict {
 	}
 	for _, pod := range pods {
 		if pod.Failing() {
-			return verdict{baseline.Failed, fmt.Sprintf("the pod %s is in %s", pod.Name, pod.Fault), a.blames(roll, roll.WasFailing)}
+			return verdict{baseline.Failed, fmt.Sprintf("the pod %s is in %s", pod.Name, pod.Fault), a.blameFor(roll, roll.WasFailing)}
 		}
 		if roll.Outcome == baseline.UnderWay && a.soaks(roll) && pod.Restarts >= crashesInALoop && !pod.Created.Before(roll.Started) && a.facts.Now.Before(pod.LastStarted.Add(a.policy.Soak)) {
-			return verdict{baseline.Failed, fmt.Sprintf("the pod %s has restarted %d times", pod.Name, pod.Restarts), a.blames(roll, roll.WasFailing)}
+			return verdict{baseline.Failed, fmt.Sprintf("the pod %s has restarted %d times", pod.Name, pod.Restarts), a.blameFor(roll, roll.WasFailing)}
 		}
 	}
 	if a.Status.Observed && a.Status.Health == kinds.Healthy {
@@ -149,7 +157,10 @@ func (a *assessor) stalled(roll baseline.Roll, pods []*cluster.Pod, detail strin
 			return verdict{outcome: baseline.Failed, detail: fmt.Sprintf("%s, since the pod %s is %s", detail, pod.Name, pod.Fault)}
 		}
 	}
-	return verdict{baseline.Failed, detail, hadPods && a.blames(roll, roll.WasUnhealthy)}
+	if !hadPods {
+		return verdict{outcome: baseline.Failed, detail: detail}
+	}
+	return verdict{baseline.Failed, detail, a.blameFor(roll, roll.WasUnhealthy)}
 }
 
 // soaks reports whether anything hangs on the roll's staying healthy: another
@@ -184,7 +195,7 @@ func (a *assessor) verdictOnHealthy(roll baseline.Roll, pods []*cluster.Pod) ver
 	case allReady && !a.facts.Now.Before(until):
 		return verdict{outcome: baseline.Completed}
 	case a.policy.Timeout > 0 && roll.Outcome == baseline.UnderWay && healthySince.After(newest.Add(a.policy.Timeout+a.policy.Soak)):
-		return verdict{baseline.Failed, fmt.Sprintf("its pods do not stay Ready for %s", a.policy.Soak), a.blames(roll, roll.WasUnhealthy)}
+		return verdict{baseline.Failed, fmt.Sprintf("its pods do not stay Ready for %s", a.policy.Soak), a.blameFor(roll, roll.WasUnhealthy)}
 	}
 	a.SoakUntil = until
 	a.recheckAt(until)

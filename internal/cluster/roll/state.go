@@ -64,8 +64,6 @@ type Memory struct {
 	lastStart time.Time
 	// refusedAt is when a copy was last refused.
 	refusedAt time.Time
-	// downSince is since when it has been seen with pods that fail, and none Ready.
-	downSince time.Time
 	// forced means that Policy.Force has had its one roll.
 	forced bool
 }
@@ -105,6 +103,8 @@ type Assessment struct {
 	retries bool
 	// wayBack says why a failed roll cannot be rolled back, if that is so.
 	wayBack string
+	// otherValueAt is when a workload that is down is tried on its other value, or zero.
+	otherValueAt time.Time
 }
 
 // assessor builds one Assessment.
@@ -132,8 +132,9 @@ func Assess(facts Facts, policy Policy) Assessment {
 	a.policy.Force = policy.Force && !a.Memory.forced
 	a.catchUp()
 	a.heedIgnore()
-	a.noteOutage()
+	a.noteService()
 	a.followLastRoll()
+	a.noteOutage()
 	a.noticeUndo()
 	a.compare()
 	a.recoverLiveHash()

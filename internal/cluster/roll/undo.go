@@ -107,11 +107,23 @@ func (a Assessment) VersionBefore(name marks.Name) string {
 		return o.Pin
 	}
 	for _, roll := range slices.Backward(a.Baseline.History) {
-		if former := roll.FormerPins[name]; roll.Pins[name] == o.Pin && former != o.Pin && former != "" && !a.FailedOn(name, former) {
+		if former := roll.FormerPins[name]; former != o.Pin && former != "" && !a.FailedOn(name, former) && !a.passedThrough(name, former) {
 			return former
 		}
 	}
 	return ""
+}
+
+// passedThrough reports whether each roll with a version was superseded, so that it was never seen to work.
+func (a Assessment) passedThrough(name marks.Name, suffix string) (passed bool) {
+	for _, roll := range a.Baseline.History {
+		if roll.Pins[name] == suffix {
+			if passed = roll.Outcome == baseline.Superseded; !passed {
+				break
+			}
+		}
+	}
+	return passed
 }
 
 // lastRotation returns the latest roll that brought the workload a new value of an object, or nil.
@@ -134,14 +146,20 @@ func Bystanders(name marks.Name, readers []Assessment) (keys []cluster.Key) {
 			latest, changed = roll, roll.Change(name).Keys
 		}
 	}
-	// A change that no reader has been rolled for yet is later still.
-	if i := slices.IndexFunc(readers, func(r Assessment) bool { return r.Object(name).Cause == Changed }); i >= 0 {
-		changed = readers[i].Object(name).Keys
+	// A change that no reader has been rolled for yet may be later still.
+	var since time.Time
+	if latest != nil {
+		since = latest.Started
+	}
+	for _, r := range readers {
+		if o, pending := r.Object(name), r.Baseline.Pending; o.Cause == Changed && pending != nil && pending.Since.After(since) {
+			since, changed = pending.Since, o.Keys
+		}
 	}
 	for _, r := range readers {
 		o, i := r.Object(name), slices.IndexFunc(r.Inputs, func(input follow.Input) bool { return input.ID == name })
 		wasChanged := func(key string) bool { return key == baseline.AllKeys || r.Inputs[i].Reads(key) }
-		if o.Pin != "" && o.Cause != Changed && !o.Behind && len(changed) > 0 && !slices.ContainsFunc(changed, wasChanged) && (latest == nil || latest.Pins[name] != o.Pin) {
+		if o.Pin != "" && !o.Behind && len(changed) > 0 && !slices.ContainsFunc(changed, wasChanged) && (latest == nil || latest.Pins[name] != o.Pin) {
 			keys = append(keys, r.Key)
 		}
 	}

@@ -66,6 +66,7 @@ var waits = []struct {
 	{(*assessor).wouldNotStart, 0},
 	{(*assessor).halted, force | failing | revoking},
 	{(*assessor).notReadyToPin, force | stopped},
+	{(*assessor).tryingFormerValues, force | failing | stopped},
 	{(*assessor).awaitingRollout, force | failing | stopped},
 	{(*assessor).looping, force | stopped},
 	{(*assessor).patchIgnored, force},

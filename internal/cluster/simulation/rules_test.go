@@ -26,6 +26,9 @@ const (
 // triesOfABadValue is the first, and the two that follow by themselves.
 const triesOfABadValue = 3
 
+// triesWhileDown is how often a workload that fails on both its values tries the former one.
+const triesWhileDown = 9
+
 type violation struct {
 	rule   rule
 	detail string
@@ -96,12 +99,17 @@ func (w *world) checkRoll(s *space, l *workload, before *cluster.Workload) {
 	if s.hasBadValue() {
 		limit = triesOfABadValue + 1 // It can come back once more than it leaves.
 	}
+	if hasBad(from) && hasBad(to) {
+		limit += triesWhileDown
+	}
 	if l.moves[fmt.Sprint(to)]++; l.moves[fmt.Sprint(to)] > limit {
 		w.violate(noneRepeated, "%s/%s was rolled to %v %d times", s.Name, l.id, to, limit+1)
 	}
 	// One whose pods cannot run on its pins has nothing to lose.
 	isDown := hasBad(from) || slices.Contains(slices.Collect(maps.Values(from)), "")
 	l.unguarded = hasBad(to) && (l.unguarded || isDown && !hasBad(from) || before.Status.Replicas == 0 || !slices.ContainsFunc(pods, (*cluster.Pod).Ready))
+	// A value that goes along with a second try of a bad one is not shown to be bad.
+	triesAgain := slices.ContainsFunc(pinned, func(name string) bool { return to[name] != from[name] && s.triedBy[to[name]] == l })
 	for _, name := range pinned {
 		value := to[name]
 		if !isBad(value) || value == from[name] || isDown {
@@ -111,7 +119,7 @@ func (w *world) checkRoll(s *space, l *workload, before *cluster.Workload) {
 			w.violate(firstStageOnly, "%s went to %s/%s after %s", value, s.Name, l.id, first.id)
 		}
 		// One that was not healthy, or has no pods, proves nothing, so another may follow.
-		if before.Status.Health == kinds.Healthy && len(pods) > 0 && before.Status.Replicas > 0 {
+		if !triesAgain && before.Status.Health == kinds.Healthy && len(pods) > 0 && before.Status.Replicas > 0 {
 			s.triedBy[value] = l
 		}
 	}
@@ -151,7 +159,10 @@ func (w *world) checkCaughtUp() {
 			continue
 		}
 		for _, l := range s.workloads {
-			if lack := s.lacks(l); lack != "" && !l.undone[db] && !l.undone[api] {
+			keepsItBack := func(other *workload) bool {
+				return (other == l || other.order < l.order) && (other.undone[db] || other.undone[api])
+			}
+			if lack := s.lacks(l); lack != "" && !slices.ContainsFunc(s.workloads, keepsItBack) {
 				w.violate(noneLost, "%s; %s", lack, w.account(s, l))
 			}
 		}

@@ -75,6 +75,7 @@ type workload struct {
 	excused map[marks.Name]bool
 	// unguarded means that it came onto a bad value where keyturn could not see it fail, or had no way back.
 	unguarded bool
+	order     int
 	// moves counts its rolls to each set of values since a user last asked for any.
 	moves map[string]int
 	// owed is how many rolls the followed Secret may still ask for.
@@ -119,7 +120,8 @@ func (w *world) newSpace(name string, size int) *space {
 		// No two state the same order, so each first stage is one workload.
 		order := ""
 		if w.chance(0.15) {
-			order = fmt.Sprintf("keyturn.dev/order: '%d'", 2*i-1)
+			l.order = 2*i - 1
+			order = fmt.Sprintf("keyturn.dev/order: '%d'", l.order)
 		}
 		s.Deploy(l.id, order, strings.Join(volumes, ","))
 		s.workloads = append(s.workloads, l)

@@ -1,0 +1,138 @@
+package roll
+
+import (
+	"slices"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
+)
+
+// This is for a workload that is down, where it cannot be told which of its two
+// values is to blame, or whether either is. It has nothing to lose by trying the
+// other. Each try of the former values that fails leads to the current ones
+// again, so that is where it stays in the end.
+
+// downFor is how long a workload must have been down on its former values
+// before it is given the ones that it failed on. A database restarts in less.
+const downFor = 5 * time.Minute
+
+// returnAfter is how long it stays on the current values before each try of the former ones.
+var returnAfter = []time.Duration{
+	time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute, time.Hour, time.Hour, 2 * time.Hour, 4 * time.Hour, 8 * time.Hour,
+}
+
+// hasFailed tells a pod that is not Ready from one that is not Ready yet.
+func hasFailed(pod *cluster.Pod) bool {
+	return pod.Failing() || !pod.Ready() && (pod.Restarts > 0 || !pod.UnreadySince.IsZero())
+}
+
+// isFailing reports whether pods crash, or none is Ready and they are not merely starting.
+func (a *assessor) isFailing() bool {
+	isOverdue := func(pod *cluster.Pod) bool {
+		return hasFailed(pod) || a.policy.Timeout > 0 && a.facts.Now.After(pod.Created.Add(a.policy.Timeout))
+	}
+	return slices.ContainsFunc(a.Pods, (*cluster.Pod).Failing) || !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready) && slices.ContainsFunc(a.Pods, isOverdue)
+}
+
+// isDown reports whether pods fail on their pins, and none is Ready.
+func (a Assessment) isDown() bool {
+	return !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready) && slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return hasFailed(pod) && !pod.HasUnbound() })
+}
+
+// anyStaysReady reports whether one of some pods has been Ready for the soak. With
+// no readiness probe, a pod in a crash loop is Ready for a moment at each start.
+func (a *assessor) anyStaysReady(pods []*cluster.Pod) bool {
+	return slices.ContainsFunc(pods, func(pod *cluster.Pod) bool {
+		if !pod.Ready() {
+			return false
+		}
+		from := pod.ReadySince.Add(a.policy.Soak + time.Second)
+		a.recheckAt(from)
+		return !a.facts.Now.Before(from)
+	})
+}
+
+// noteService sees that the pods of the last roll work, though it may never
+// complete, as for want of room or under OnDelete. The way back then ends: weeks
+// later it would lead to a password that has been switched off.
+func (a *assessor) noteService() {
+	b, last := &a.Baseline, a.Baseline.Last()
+	if last == nil || !last.Made(a.Template.Marks) {
+		return
+	}
+	isInDoubt := b.Former != nil && last.Outcome != baseline.UnderWay && (!last.Blamed || last.Purpose == baseline.Forward) && (!last.Untried || a.IsManual())
+	if !isInDoubt && b.Returns == 0 {
+		return
+	}
+	pods := slices.DeleteFunc(a.podsOf(*last), (*cluster.Pod).HasUnbound)
+	if slices.ContainsFunc(pods, (*cluster.Pod).Failing) || !a.anyStaysReady(pods) {
+		return
+	}
+	if b.Returns = 0; isInDoubt {
+		last.Served, last.Untried, b.Former = true, false, nil
+		*b = b.WithLast(*last)
+	}
+}
+
+// noteOutage keeps Rejection.DownSince. A pod in a crash loop does not say since when it is.
+func (a *assessor) noteOutage() {
+	if a.Baseline.Rejection == nil {
+		return
+	}
+	rejection := *a.Baseline.Rejection
+	switch {
+	case rejection.DownSince.IsZero() && a.isDown():
+		rejection.DownSince = cluster.Second(a.facts.Now)
+	case !rejection.DownSince.IsZero() && (len(a.Pods) == 0 || a.anyStaysReady(a.Pods)):
+		rejection.DownSince = time.Time{}
+	}
+	a.Baseline.Rejection = &rejection
+}
+
+// mayReturn reports whether the time has come to leave a roll that has failed, and
+// that could not be blamed because the workload was in trouble before.
+func (a *assessor) mayReturn(last baseline.Roll) bool {
+	hadTrouble := last.Purpose == baseline.Forward || last.Purpose == baseline.Rotation && (last.WasFailing || last.WasUnhealthy)
+	pods := a.podsOf(last)
+	hasStarted := func(pod *cluster.Pod) bool {
+		return pod.Fault != cluster.ImagePull && pod.Fault != cluster.Unschedulable
+	}
+	if !hadTrouble || a.Baseline.Returns >= len(returnAfter) || !slices.ContainsFunc(pods, hasStarted) || slices.ContainsFunc(pods, (*cluster.Pod).Ready) {
+		return false
+	}
+	return a.isTimeForOtherValue(last.Ended.Add(returnAfter[a.Baseline.Returns]))
+}
+
+// tryingFormerValues gives that try its time. No halt stands in the way of the next roll.
+func (a *assessor) tryingFormerValues() *Wait {
+	if a.Baseline.Returns == 0 || !a.IsUnderWay() || a.Baseline.Last().Purpose != baseline.Rollback {
+		return nil
+	}
+	return &Wait{Reason: cluster.AwaitingRollout, Message: "it was down on the current value, and is trying its former one"}
+}
+
+// failsOnTheWayBack reports whether the workload does no better on the values that it
+// was rolled back to: at once, or later, as when the old password is switched off.
+func (a *assessor) failsOnTheWayBack() bool {
+	last, rejection := a.Baseline.Last(), a.Baseline.Rejection
+	if last == nil || rejection == nil {
+		return false
+	}
+	if last.Purpose == baseline.Rollback && last.Outcome == baseline.Failed && last.Blamed {
+		return true
+	}
+	isBack := slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
+		return rejection.Covers(o.ID) && o.Cause == Changed && o.Pin != "" && o.callsForRoll()
+	})
+	if !isBack || rejection.DownSince.IsZero() || last.Outcome == baseline.UnderWay || !a.isDown() {
+		return false
+	}
+	return a.isTimeForOtherValue(cluster.Latest(rejection.DownSince, last.Started).Add(downFor))
+}
+
+func (a *assessor) isTimeForOtherValue(at time.Time) bool {
+	a.otherValueAt = at
+	a.recheckAt(at)
+	return !a.facts.Now.Before(at)
+}
