@@ -110,6 +110,9 @@ type Change struct {
 // Rejection is a set of values that moved together, and that the workload failed on.
 type Rejection struct {
 	Changes []Change `json:"changes"`
+	// Along went along with a later try of Changes, which failed again. They are
+	// halted for the other readers until this one has tried them alone.
+	Along []Change `json:"along,omitempty"`
 	// Others is a digest of what else it followed then.
 	Others string `json:"others,omitempty"`
 	// At is the time of the last failure, and Retries counts those before it.
@@ -128,6 +131,11 @@ type Rejection struct {
 // Covers reports whether an object is among the rejected ones.
 func (r *Rejection) Covers(name marks.Name) bool {
 	return r != nil && (Roll{Changes: r.Changes}).Change(name) != nil
+}
+
+// TookAlong reports whether an object is in Along.
+func (r *Rejection) TookAlong(name marks.Name) bool {
+	return r != nil && (Roll{Changes: r.Along}).Change(name) != nil
 }
 
 // Last returns the latest roll, or nil. It is a copy.

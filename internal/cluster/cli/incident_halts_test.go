@@ -73,6 +73,23 @@ func TestAHaltDoesNotSpreadToAnotherSecret(t *testing.T) {
 	in.Set("token", "t", "1")
 	in.pass(24 * time.Hour)
 	in.expectReady("web", "token/t", "1 1")
+	in.expectReady("api", "token/t", "1 1")
+	in.expectReady("api", "db/a", "0 0")
+}
+
+func TestABadValueThatGoesAlongWithARetryStopsThereToo(t *testing.T) {
+	in := newIncident(t)
+	in.Set("token", "t", "0")
+	in.add("Deployment/api", 2, "", "db", "token")
+	in.add("StatefulSet/store", 1, "", "token")
+	in.also(fake.Crashing, func(start fake.Start) bool { return start.Values["token/t"] == "wrong" })
+	in.halt()
+	in.Set("token", "t", "wrong")
+	in.pass(24 * time.Hour)
+	if started := in.Started("store", "token/t"); strings.Contains(started, "wrong") {
+		in.failf("store started on %s", started)
+	}
+	in.expectReady("api", "token/t", "0 0")
 }
 
 func TestAHaltOutlastsWhatIsDoneToTheFirstReader(t *testing.T) {

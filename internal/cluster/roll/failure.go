@@ -34,26 +34,50 @@ func (a *assessor) reject(roll baseline.Roll, secondhand bool) {
 	}
 	rejection := &baseline.Rejection{
 		Changes: roll.Changes, At: cluster.Second(a.facts.Now), Detail: roll.Detail, Outage: !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready),
+		Secondhand: secondhand,
 	}
-	rejection.Secondhand = secondhand
 	if former := a.Baseline.Rejection; former != nil {
 		rejection.Retries, rejection.Outage = former.Retries+1, rejection.Outage || former.Outage
-		rejection.Changes, rejection.Secondhand = stillBlamed(former, roll), rejection.Secondhand && former.Secondhand
+		rejection.Changes, rejection.Along = afterAnotherFailure(former, roll)
+		rejection.Secondhand = secondhand && former.Secondhand
 	}
 	rejection.Others = a.digestOfOthers(rejection)
 	a.Baseline.Rejection, a.Rejected = rejection, true
 }
 
-// stillBlamed returns the changes to reject after a second failure. What only went
-// along with a try of the rejected ones is not blamed, so a halt does not spread.
-func stillBlamed(former *baseline.Rejection, roll baseline.Roll) []baseline.Change {
-	isNew := func(change baseline.Change) bool {
-		return !slices.ContainsFunc(former.Changes, func(c baseline.Change) bool { return c.Object == change.Object })
+// afterAnotherFailure does not blame what only went along with a try of the rejected
+// values, so a halt does not spread to each Secret that changes while it lasts.
+func afterAnotherFailure(former *baseline.Rejection, roll baseline.Roll) (rejected, along []baseline.Change) {
+	along = slices.DeleteFunc(slices.Clone(roll.Changes), func(change baseline.Change) bool {
+		return slices.ContainsFunc(former.Changes, func(c baseline.Change) bool { return c.Object == change.Object })
+	})
+	if len(along) == len(roll.Changes) {
+		return slices.Concat(former.Changes, roll.Changes), nil
 	}
-	if slices.ContainsFunc(roll.Changes, func(change baseline.Change) bool { return !isNew(change) }) {
-		return former.Changes
+	// Only a pin can keep a rejected value out of the next roll.
+	for _, change := range former.Changes {
+		if !slices.ContainsFunc(roll.FormerPins.Names(), func(name marks.Name) bool { return name.String() == change.Object }) {
+			return former.Changes, nil
+		}
 	}
-	return slices.Concat(former.Changes, roll.Changes)
+	return former.Changes, along
+}
+
+// triesAlone reports whether the next roll is for what went along with a failed one.
+func (a *assessor) triesAlone() bool {
+	return slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return a.Baseline.Rejection.TookAlong(o.ID) && o.Cause.bringsValue() })
+}
+
+// reviewAlong forgets what has changed again, or has worked alone.
+func (a *assessor) reviewAlong() {
+	rejection, last := *a.Baseline.Rejection, a.Baseline.Last()
+	isOpen := last != nil && (last.Outcome == baseline.UnderWay || last.Outcome == baseline.Failed && last.Blamed)
+	rejection.Along = slices.DeleteFunc(slices.Clone(rejection.Along), func(change baseline.Change) bool {
+		return !slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
+			return o.ID.String() == change.Object && o.content == change.Content && (o.Cause.bringsValue() || isOpen)
+		})
+	})
+	a.Baseline.Rejection = &rejection
 }
 
 // isHaltedElsewhere reports whether a reader has failed on something that a roll has brought.
@@ -103,6 +127,8 @@ func (a *assessor) reviewRejection() {
 	turnedHealthy := !lacksOne && last != nil && (last.Outcome == baseline.Completed && !last.Untried || last.Served)
 	if current < len(rejection.Changes) || a.OnFailure == follow.Continue || turnedHealthy || rejection.Secondhand && !a.isHaltedElsewhere(rejection.Changes) {
 		a.Baseline.Rejection, a.Rejected = nil, false
+	} else if len(rejection.Along) > 0 {
+		a.reviewAlong()
 	}
 }
 
@@ -130,10 +156,12 @@ type Halt struct {
 // Halts returns those that the assessments of one namespace hold.
 func Halts(assessments []*Assessment) map[marks.Name]Halt {
 	halts := map[marks.Name]Halt{}
-	for _, a := range assessments {
-		for _, o := range a.Objects {
-			if _, halted := halts[o.ID]; !halted && a.Baseline.Rejection.Covers(o.ID) && !a.Baseline.Rejection.Secondhand {
-				halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt()}
+	for _, covers := range []func(*baseline.Rejection, marks.Name) bool{(*baseline.Rejection).Covers, (*baseline.Rejection).TookAlong} {
+		for _, a := range assessments {
+			for _, o := range a.Objects {
+				if _, halted := halts[o.ID]; !halted && covers(a.Baseline.Rejection, o.ID) && !a.Baseline.Rejection.Secondhand {
+					halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt()}
+				}
 			}
 		}
 	}
@@ -150,7 +178,7 @@ func (a *assessor) halted() *Wait {
 		halt, halted := a.facts.Halts[o.ID]
 		switch {
 		case !o.callsForRoll() || o.step == leavePin && o.Pin != "":
-		case own.Covers(o.ID) && retries:
+		case own.Covers(o.ID) && retries, own.TookAlong(o.ID) && (!halted || halt.By == a.Key):
 			a.retries = true
 		case own.Covers(o.ID):
 			return a.unlessExpiring(Wait{Reason: cluster.Halted, Until: retryAt, Message: fmt.Sprintf("it failed on this value of %s", o.ID)})

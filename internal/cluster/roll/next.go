@@ -117,7 +117,8 @@ func (a *assessor) deferWhatCannotMove() {
 		pressed := has(Cause.stopsPods) || o.ID != a.policy.Revoking && a.Object(a.policy.Revoking).Cause.bringsValue()
 		fault, _ := a.facts.Observations[o.ID].certificateFault(a.facts.Now)
 		halt, halted := a.facts.Halts[o.ID]
-		pressed = pressed || halted && !a.renewsBefore(*o, halt.RetryAt) && a.expiresBefore(halt.RetryAt)
+		halted = halted && (halt.By != a.Key || !a.Baseline.Rejection.TookAlong(o.ID))
+		pressed = pressed || a.Baseline.Rejection.Covers(o.ID) && a.triesAlone() || halted && !a.renewsBefore(*o, halt.RetryAt) && a.expiresBefore(halt.RetryAt)
 		if o.Cause == Chosen && halted && has(Cause.bringsValue) || o.Cause == Changed && o.Pin != "" && (halted || fault != "" || a.facts.Observations[o.ID].Revoked) && pressed {
 			o.deferred, o.step, o.rolled = true, leavePin, a.Baseline.Objects[o.ID.String()]
 		}

@@ -98,7 +98,7 @@ func (a *assessor) mayReturn(last baseline.Roll) bool {
 	hasStarted := func(pod *cluster.Pod) bool {
 		return pod.Fault != cluster.ImagePull && pod.Fault != cluster.Unschedulable
 	}
-	if !hadTrouble || a.Baseline.Returns >= len(returnAfter) || !slices.ContainsFunc(pods, hasStarted) || slices.ContainsFunc(pods, (*cluster.Pod).Ready) {
+	if !hadTrouble || a.Baseline.Former.Pins.Equal(a.Template.Pins) || a.Baseline.Returns >= len(returnAfter) || !slices.ContainsFunc(pods, hasStarted) || slices.ContainsFunc(pods, (*cluster.Pod).Ready) {
 		return false
 	}
 	return a.isTimeForOtherValue(last.Ended.Add(returnAfter[a.Baseline.Returns]))

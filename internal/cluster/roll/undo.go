@@ -180,7 +180,7 @@ func (a Assessment) Retrying(name marks.Name) baseline.Baseline {
 	if _, behind := b.Behind[name.String()]; behind {
 		b.Behind, b.Undo = nil, nil
 	}
-	if b.Rejection.Covers(name) {
+	if b.Rejection.Covers(name) || b.Rejection.TookAlong(name) {
 		b.Rejection = nil
 	}
 	return b

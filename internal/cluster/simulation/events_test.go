@@ -62,6 +62,7 @@ func (w *world) rotate(s *space, _ *workload) {
 func (w *world) write(s *space, name, value string) {
 	w.log("%s: write %s to %s", s.Name, value, name)
 	s.Set(name, key, value)
+	s.writtenInSync = true
 	// keyturn cannot know of a value that is taken back before it looks.
 	isNew := !slices.Contains(s.written[name], value)
 	s.written[name] = append(s.written[name], value)

@@ -117,6 +117,9 @@ func (w *world) command(s *space, title string, run func(context.Context, cli.Se
 }
 
 func (w *world) sync() {
+	for _, s := range w.spaces {
+		s.writtenInSync = false
+	}
 	p := &process{isController: true, cancel: func() {}}
 	if w.as(p, w.controller.Sync); p.crashed {
 		w.controller.Crash()

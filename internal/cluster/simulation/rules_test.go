@@ -108,8 +108,6 @@ func (w *world) checkRoll(s *space, l *workload, before *cluster.Workload) {
 	// One whose pods cannot run on its pins has nothing to lose.
 	isDown := hasBad(from) || slices.Contains(slices.Collect(maps.Values(from)), "")
 	l.unguarded = hasBad(to) && (l.unguarded || isDown && !hasBad(from) || before.Status.Replicas == 0 || !slices.ContainsFunc(pods, (*cluster.Pod).Ready))
-	// A value that goes along with a second try of a bad one is not shown to be bad.
-	triesAgain := slices.ContainsFunc(pinned, func(name string) bool { return to[name] != from[name] && s.triedBy[to[name]] == l })
 	for _, name := range pinned {
 		value := to[name]
 		if !isBad(value) || value == from[name] || isDown {
@@ -119,7 +117,8 @@ func (w *world) checkRoll(s *space, l *workload, before *cluster.Workload) {
 			w.violate(firstStageOnly, "%s went to %s/%s after %s", value, s.Name, l.id, first.id)
 		}
 		// One that was not healthy, or has no pods, proves nothing, so another may follow.
-		if !triesAgain && before.Status.Health == kinds.Healthy && len(pods) > 0 && before.Status.Replicas > 0 {
+		// Nor does a roll that a write has overtaken: a change of what moved together ends a halt.
+		if !s.writtenInSync && before.Status.Health == kinds.Healthy && len(pods) > 0 && before.Status.Replicas > 0 {
 			s.triedBy[value] = l
 		}
 	}

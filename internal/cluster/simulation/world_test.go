@@ -61,6 +61,8 @@ type space struct {
 	paused  bool
 	// triedBy has the workload that is the first stage of each bad value.
 	triedBy map[string]*workload
+	// writtenInSync means that a Secret has changed since the controller began its sync.
+	writtenInSync bool
 	// forfeited are the copies that gc was told to delete despite history.
 	forfeited map[marks.Name]bool
 }
