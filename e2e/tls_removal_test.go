@@ -27,6 +27,10 @@ func TestTLSTheRemovalStepsLeaveNothing(t *testing.T) {
 
 	must(t, helm.run("upgrade", "demo", appChart, "--reset-values"))
 	settle()
-	s.follow(strings.Join(tlsDocBlocks(t, "install.md", "Removing it"), ""))
+	for _, step := range guideSteps(t, "install.md", "Removing it") {
+		if printed := s.commands(strings.ReplaceAll(step.script, " -A", " -n apps")).Output(t); step.isShown {
+			must(t, guideCompare(step.shown, printed))
+		}
+	}
 	must(t, clusterExpect("what is left", secrets(), "secret/demo-db secret/demo-generated"))
 }

@@ -55,6 +55,8 @@ func (s Session) History(ctx context.Context, subject Subject, format Format) er
 		}{append([]status.Roll{}, rolls...)}))
 	case len(rolls) > 0:
 		errs = append(errs, s.printTable(historyRows(rolls)))
+	case errors.Join(errs...) == nil && subject.Object.Name != "" && inv.Lacks(subject.Object):
+		s.sayNone(subject.String() + ", and no rolls on record for it,")
 	case errors.Join(errs...) == nil:
 		s.sayNone("rolls on record for " + subject.String())
 	}

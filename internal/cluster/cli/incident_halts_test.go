@@ -186,3 +186,14 @@ func TestStatusSaysThatAReaderIsDownOnItsFormerValueToo(t *testing.T) {
 		t.Error(out)
 	}
 }
+
+func TestAHaltNamesAReaderThatNoPinProtects(t *testing.T) {
+	in := newIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("Deployment/spared", 2, "", "db")
+	in.add("Deployment/web", 2, "keyturn.dev/ignore: db", "db")
+	in.halt()
+	if out, _ := in.status(nil); !strings.Contains(out, "With no pin, any pod that starts gets that value in Deployment/web\n") {
+		t.Error(out)
+	}
+}

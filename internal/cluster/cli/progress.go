@@ -113,7 +113,7 @@ func (r *run) show(step *ops.Step, p *progress, advancing bool) {
 
 func (r *run) showWrites(step *ops.Step, p *progress, say func(string, ...any)) {
 	if !p.told && step.Rolled == "" && !step.Template.Equal(p.before) {
-		say("was rolled meanwhile, by the controller or another command")
+		say("%s", rolledByAnother(step.Assessment))
 	}
 	for _, ended := range p.newlyEnded(step) {
 		switch {
@@ -155,4 +155,18 @@ func (r *run) showWait(step *ops.Step, p *progress) {
 			r.errs = append(r.errs, fmt.Errorf("%s could not be rolled", r.name(step.Key)))
 		}
 	}
+}
+
+// rolledByAnother tells of a roll that this run did not make. A controller acts on
+// what a command has recorded, and is often the quicker.
+func rolledByAnother(a roll.Assessment) string {
+	last := a.Baseline.Last()
+	if last == nil || !last.Made(a.Template.Marks) {
+		return "had its pod template changed by something else"
+	}
+	what := string(last.Purpose)
+	if len(last.Pins) > 0 {
+		what += " to " + last.Pins.String()
+	}
+	return "rolled, by the controller or another sync: " + what
 }

@@ -80,7 +80,7 @@ func (s Session) Revoke(ctx context.Context, request Revocation, format Format) 
 	verdict := "is nowhere in namespace " + s.Namespace + ". Switch it off where it is checked, too."
 	switch {
 	case !report.Gone:
-		verdict = "is not gone. Remove it from the places above, and run this again."
+		verdict = "is not gone. Remove it from the places above, and run this again. Switch it off as soon as no running pod needs it."
 	case s.DryRun:
 		verdict = "would then be nowhere in namespace " + s.Namespace + "."
 	}

@@ -110,6 +110,13 @@ func TestRevokeNamesEachPlaceUntilNoneIsLeft(t *testing.T) {
 		term.expectLines(text, 1, "demo, revision 1", "--helm-history")
 	}
 	term.expectAllOn(fresh)
+	term.expectLines(out, 1, "Job/once is suspended", "`kubectl delete job -n apps once`")
+
+	// A Job keeps its template, whatever its CronJob's has become.
+	term.Apply("{kind: CronJob, metadata: {name: daily}, spec: {jobTemplate: {spec: {template: {spec: {volumes: [" + fake.Mount("db") + "]}}}}}}")
+	term.Patch("Job/once", fmt.Sprintf("metadata: {ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: daily, controller: true, uid: %s}]}", term.Get("CronJob/daily").GetUID()))
+	report, _ := term.status(nil)
+	term.expectLines(report, 1, "Job/once", "RevokedValue")
 
 	term.Remove("Job/once")
 	term.Remove("Service/web")

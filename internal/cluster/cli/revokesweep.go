@@ -199,7 +199,7 @@ func (r *revoker) deleteCopy(ctx context.Context, inv *cluster.Inventory, f find
 	case outcome.Has(gc.Current):
 		place.Advice = "render the manifests with the new value, and apply them"
 	case outcome.Has(gc.Job):
-		place.Advice = "delete that Job, or let it finish"
+		place.Advice = "delete that Job; only one that is running already can be left to finish"
 	case outcome.Has(gc.Pod, gc.Template, gc.Consumer):
 		place.Advice = "move those off it"
 	case outcome.Has(gc.Finalizer):

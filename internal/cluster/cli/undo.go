@@ -73,12 +73,15 @@ func (s Session) Undo(ctx context.Context, name marks.Name, version string) erro
 		return amended, errors.Join(errs...)
 	})
 	if err == nil && !s.DryRun {
-		fmt.Fprintf(s.Err, "%s itself is not changed. Its live-pinned readers stay as they are until it is, or until `kubectl keyturn retry -n %s %[1]s`.\n", name, s.Namespace)
+		fmt.Fprintf(s.Err, "%s itself is not changed. Its live-pinned readers stay as they are until it is, or until `kubectl keyturn retry -n %s %[1]s`. keyturn does not try its value again by itself.\n", name, s.Namespace)
 	}
 	return err
 }
 
 func otherWayBack(inv *cluster.Inventory, name marks.Name) string {
+	if inv.Lacks(name) {
+		return "that namespace has no such object, so check the name and -n"
+	}
 	if meta := inv.Objects[name]; meta != nil && meta.Current != "" {
 		return "its copies are rendered, so roll back where it is deployed from, with `helm rollback` or a revert in git"
 	}

@@ -52,5 +52,5 @@ func TestRetryDoesNotCallUnchangedWhatTheControllerRolledFirst(t *testing.T) {
 	out := term.must(nil, func(s cli.Session) error {
 		return s.Retry(t.Context(), marks.Name{Kind: refs.Secret, Name: "db"}, false)
 	})
-	term.expectLines(out, 2, "was rolled meanwhile")
+	term.expectLines(out, 2, "rolled, by the controller or another sync: rotation to secret/db=")
 }

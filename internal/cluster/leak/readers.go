@@ -233,7 +233,9 @@ func (f Facts) podReader(pod *cluster.Pod, follower *roll.Assessment, why string
 
 func (f Facts) advice(w *cluster.Workload, follower *roll.Assessment) string {
 	switch {
-	case w.Group == refs.Job.Group:
+	case w.Suspended:
+		return fmt.Sprintf("%s is suspended, and would resume on that value; run `kubectl delete job -n %s %s`, and create it again if you need it", w.Key, w.Namespace, w.Name)
+	case w.GroupKind() == refs.Job:
 		return fmt.Sprintf("let %s finish, or delete it and apply it again with the current value", w.Key)
 	case follower != nil && follower.Wait != nil:
 		return fmt.Sprintf("the roll of %s waits: %s", follower.Key, follower.Wait.Message)

@@ -128,7 +128,7 @@ func (o *Ops) assessAll(ctx context.Context, p *Plan) {
 	}
 	o.waitForLeaves(ctx, p)
 	roll.Stage(assessments, unassessed)
-	roll.ExplainHalts(assessments)
+	roll.ExplainHalts(p.Inventory, assessments)
 }
 
 func (s *Step) failRead(err error) {

@@ -11,6 +11,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/revoked"
 	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // revocations is a namespace's revoked values, as last read.
@@ -134,7 +135,9 @@ func (o *Ops) revokedProblems(ctx context.Context, inv *cluster.Inventory, r *re
 		}
 		for _, w := range inv.SortedWorkloads() {
 			for _, used := range w.Template.Uses() {
-				if w.Finished || inv.Top(w.Identity).UID != w.UID || w.Idle || used.Kind != name.Kind || !slices.Contains(r.list.Of(name).Copies, used.Name) {
+				// A Job keeps the template that its CronJob had then.
+				isRevision := inv.Top(w.Identity).UID != w.UID && w.GroupKind() != refs.Job
+				if w.Finished || isRevision || w.Idle || used.Kind != name.Kind || !slices.Contains(r.list.Of(name).Copies, used.Name) {
 					continue
 				}
 				if meta := inv.Objects[used]; meta == nil || len(keysIn(name, meta)) > 0 {

@@ -57,7 +57,7 @@ func afterAnotherFailure(former *baseline.Rejection, roll baseline.Roll) (reject
 	// Only a pin can keep a rejected value out of the next roll.
 	for _, change := range former.Changes {
 		if !slices.ContainsFunc(roll.FormerPins.Names(), func(name marks.Name) bool { return name.String() == change.Object }) {
-			return former.Changes, nil
+			return slices.Concat(former.Changes, along), nil
 		}
 	}
 	return former.Changes, along

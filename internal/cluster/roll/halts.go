@@ -14,15 +14,15 @@ import (
 // ExplainHalts gives each workload that has failed on a value the one problem
 // that says it all: what changed, who wrote it, where it stopped and why, and
 // what to do.
-func ExplainHalts(assessments []*Assessment) {
+func ExplainHalts(inv *cluster.Inventory, assessments []*Assessment) {
 	for _, a := range assessments {
 		if a.Baseline.Rejection != nil {
-			a.Problems = append(a.Problems, cluster.Problem{Object: a.Identity, Reason: cluster.Halted, Message: a.haltMessage(assessments)})
+			a.Problems = append(a.Problems, cluster.Problem{Object: a.Identity, Reason: cluster.Halted, Message: a.haltMessage(inv, assessments)})
 		}
 	}
 }
 
-func (a *Assessment) haltMessage(all []*Assessment) string {
+func (a *Assessment) haltMessage(inv *cluster.Inventory, all []*Assessment) string {
 	rejection := a.Baseline.Rejection
 	var changes []string
 	for _, change := range rejection.Changes {
@@ -39,14 +39,8 @@ func (a *Assessment) haltMessage(all []*Assessment) string {
 	}
 
 	waiting, server := 0, (*Assessment)(nil)
-	var exposed []string
 	for _, other := range all {
-		has := func(match func(Cause) bool) bool {
-			return other != a && slices.ContainsFunc(other.Objects, func(o ObjectState) bool { return rejection.Covers(o.ID) && match(o.Cause) })
-		}
-		if has(func(c Cause) bool { return c == Chosen }) {
-			exposed = append(exposed, other.String())
-		} else if has(Cause.bringsValue) {
+		if other != a && slices.ContainsFunc(other.Objects, func(o ObjectState) bool { return rejection.Covers(o.ID) && o.Cause.bringsValue() }) {
 			if waiting++; other.Kind == refs.StatefulSet.Kind && other.Order == nil && a.Order == nil && server == nil {
 				server = other
 			}
@@ -59,8 +53,8 @@ func (a *Assessment) haltMessage(all []*Assessment) string {
 	default:
 		sentences = append(sentences, fmt.Sprintf("%d other readers are not rolled", waiting))
 	}
-	if len(exposed) > 0 {
-		sentences = append(sentences, "The value does reach what has no pin yet: "+cluster.Abridge(exposed))
+	if exposed := a.exposed(inv); len(exposed) > 0 {
+		sentences = append(sentences, "With no pin, any pod that starts gets that value in "+cluster.Abridge(exposed))
 	}
 	object := rejection.Changes[0].Object
 	sentences = append(sentences, fmt.Sprintf("Write a good value, or if this one is good, run `kubectl keyturn retry -n %s %s`", a.Namespace, object))
@@ -72,6 +66,19 @@ func (a *Assessment) haltMessage(all []*Assessment) string {
 		sentences = append(sentences, "keyturn tries again by itself at "+stamp(retryAt))
 	}
 	return strings.Join(sentences, ". ")
+}
+
+// exposed returns the other workloads whose containers read a rejected object itself.
+func (a *Assessment) exposed(inv *cluster.Inventory) (names []string) {
+	for _, w := range inv.SortedWorkloads() {
+		isUnpinned := func(ref cluster.Ref) bool {
+			return !ref.Kubelet && a.Baseline.Rejection.Covers(ref.ID) && w.Template.Pins[ref.ID] == ""
+		}
+		if w.UID != a.UID && inv.Top(w.Identity).UID == w.UID && !w.Finished && !w.Idle && slices.ContainsFunc(w.Template.Refs, isUnpinned) {
+			names = append(names, w.String())
+		}
+	}
+	return names
 }
 
 func describe(change baseline.Change) string {

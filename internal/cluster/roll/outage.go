@@ -28,11 +28,13 @@ func hasFailed(pod *cluster.Pod) bool {
 }
 
 // isFailing reports whether pods crash, or none is Ready and they are not merely starting.
+// A pod on other pins than the template's says nothing of those.
 func (a *assessor) isFailing() bool {
 	isOverdue := func(pod *cluster.Pod) bool {
 		return hasFailed(pod) || a.policy.Timeout > 0 && a.facts.Now.After(pod.Created.Add(a.policy.Timeout))
 	}
-	return slices.ContainsFunc(a.Pods, (*cluster.Pod).Failing) || !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready) && slices.ContainsFunc(a.Pods, isOverdue)
+	pods := slices.DeleteFunc(slices.Clone(a.Pods), func(pod *cluster.Pod) bool { return !pod.Template.Pins.Equal(a.Template.Pins) })
+	return slices.ContainsFunc(pods, (*cluster.Pod).Failing) || !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready) && slices.ContainsFunc(pods, isOverdue)
 }
 
 // isDown reports whether pods fail on their pins, and none is Ready.

@@ -71,6 +71,9 @@ func (w *world) write(s *space, name, value string) {
 		if isNew {
 			delete(l.undone, name)
 		}
+		if l.undoneAt[name] == value {
+			l.undone[name] = true
+		}
 		if name == followed && slices.Contains(l.reads, name) {
 			l.owed++
 		}
@@ -102,6 +105,9 @@ func (w *world) rolloutUndo(s *space, l *workload) {
 	for original, suffix := range after.Template.Pins {
 		name, _ := after.Template.Pins.Copy(original)
 		l.undone[original.Name] = l.undone[original.Name] || suffix != before.Template.Pins[original]
+		if l.undone[original.Name] {
+			l.undoneAt[original.Name] = s.current(original.Name)
+		}
 		l.excused[name] = s.forfeited[name]
 	}
 }
@@ -112,7 +118,9 @@ func (w *world) undo(s *space, _ *workload) {
 	_ = w.command(s, "undo "+name, func(ctx context.Context, session cli.Session) error { return session.Undo(ctx, secret(name), "") })
 	// Even one that failed may have reached some.
 	for _, l := range s.workloads {
-		l.undone[name] = slices.Contains(l.reads, name)
+		if l.undone[name] = slices.Contains(l.reads, name); l.undone[name] {
+			l.undoneAt[name] = s.current(name)
+		}
 	}
 }
 
@@ -123,6 +131,7 @@ func (w *world) retryOf(s *space, name string) {
 	if w.command(s, "retry "+name, func(ctx context.Context, session cli.Session) error { return session.Retry(ctx, secret(name), false) }) == nil {
 		for _, l := range s.workloads {
 			delete(l.undone, name)
+			delete(l.undoneAt, name)
 		}
 	}
 }

@@ -78,6 +78,8 @@ type workload struct {
 	// unguarded means that it came onto a bad value where keyturn could not see it fail, or had no way back.
 	unguarded bool
 	order     int
+	// undoneAt has what each Secret held at its last undo.
+	undoneAt map[string]string
 	// moves counts its rolls to each set of values since a user last asked for any.
 	moves map[string]int
 	// owed is how many rolls the followed Secret may still ask for.
@@ -112,7 +114,7 @@ func (w *world) newSpace(name string, size int) *space {
 		s.Set(name, key, name+"0")
 	}
 	for i := range size {
-		l := &workload{name: fmt.Sprint("w", i), undone: map[string]bool{}, excused: map[marks.Name]bool{}, moves: map[string]int{}}
+		l := &workload{name: fmt.Sprint("w", i), undone: map[string]bool{}, undoneAt: map[string]string{}, excused: map[marks.Name]bool{}, moves: map[string]int{}}
 		l.id = pick(w, "Deployment/", "Deployment/", "StatefulSet/", "DaemonSet/") + l.name
 		l.reads = pick(w, []string{db}, []string{db}, []string{db, api}, []string{db, followed}, []string{db, api, followed}, []string{api})
 		var volumes []string

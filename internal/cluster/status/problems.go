@@ -40,7 +40,7 @@ func staleProblem(a roll.Assessment, pods, causes []string) cluster.Problem {
 	case a.Wait != nil:
 		advice = "the roll waits: " + a.Wait.Message
 	case a.Next != nil:
-		advice = "`kubectl keyturn sync` rolls them"
+		advice = "a running controller rolls them within seconds, and so does `kubectl keyturn sync`"
 	case a.IsManual():
 		advice = "the workload replaces no pod by itself, so delete them or resume its rollout"
 	case a.Status.Health != kinds.Healthy:
