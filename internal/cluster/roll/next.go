@@ -100,39 +100,6 @@ func (a *assessor) chooseRoll() {
 
 func (a *assessor) hasLeftovers() bool { return len(a.Leftovers) > 0 && !a.isPartlyHidden() }
 
-// deferWhatCannotMove keeps one object from standing in the way of a roll that
-// another needs more: a new value does not wait for a first pin, and pods that
-// cannot start, or hold a leaked value or a certificate that is about to expire,
-// neither wait for nor take a value that is halted or invalid.
-func (a *assessor) deferWhatCannotMove() {
-	has := func(match func(Cause) bool) bool {
-		return slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return match(o.Cause) })
-	}
-	if has(Cause.bringsValue) && slices.ContainsFunc(a.Objects, ObjectState.isAdopted) && a.cannotBind() != nil {
-		a.deferAdoption()
-	}
-	for i := range a.Objects {
-		o := &a.Objects[i]
-		a.repairFirst(o)
-		pressed := has(Cause.stopsPods) || o.ID != a.policy.Revoking && a.Object(a.policy.Revoking).Cause.bringsValue()
-		fault, _ := a.facts.Observations[o.ID].certificateFault(a.facts.Now)
-		halt, halted := a.facts.Halts[o.ID]
-		halted = halted && (halt.By != a.Key || !a.Baseline.Rejection.TookAlong(o.ID))
-		pressed = pressed || a.Baseline.Rejection.Covers(o.ID) && a.triesAlone() || halted && !a.renewsBefore(*o, halt.RetryAt) && a.expiresBefore(halt.RetryAt)
-		if o.Cause == Chosen && halted && has(Cause.bringsValue) || o.Cause == Changed && o.Pin != "" && (halted || fault != "" || a.facts.Observations[o.ID].Revoked) && pressed {
-			o.deferred, o.step, o.rolled = true, leavePin, a.Baseline.Objects[o.ID.String()]
-		}
-	}
-}
-
-func (a *assessor) deferAdoption() {
-	for i := range a.Objects {
-		if o := &a.Objects[i]; o.isAdopted() {
-			o.step, o.deferred = leavePin, o.Cause == Chosen
-		}
-	}
-}
-
 func (a *assessor) newRoll(purpose baseline.Purpose) baseline.Roll {
 	roll := baseline.Roll{
 		Purpose: purpose, Started: cluster.Second(a.facts.Now), FormerPins: a.Template.Pins, SlotSince: a.nextSlotSince(),
