@@ -56,6 +56,8 @@ type Roll struct {
 	Purpose Purpose   `json:"purpose"`
 	Started time.Time `json:"started"`
 	Changes []Change  `json:"changes,omitempty"`
+	// Due is since when it had waited, if it had.
+	Due time.Time `json:"due,omitzero"`
 	// Marks are those that it gave the template, and FormerPins those that it found.
 	cluster.Marks
 	FormerPins copies.Pins `json:"formerPins,omitempty"`
@@ -126,6 +128,8 @@ type Rejection struct {
 	Secondhand bool `json:"secondhand,omitempty"`
 	// DownSince is since when its pods fail on the former values too, with none Ready for long.
 	DownSince time.Time `json:"downSince,omitzero"`
+	// Revision is the workload's last that a deploy made, and that worked on the former values.
+	Revision int64 `json:"revision,omitempty"`
 }
 
 // Covers reports whether an object is among the rejected ones.

@@ -197,3 +197,29 @@ func TestAHaltNamesAReaderThatNoPinProtects(t *testing.T) {
 		t.Error(out)
 	}
 }
+
+func TestAGoodValueDoesNotWaitForTheHaltOfAnotherSecret(t *testing.T) {
+	for _, id := range []string{"Deployment/web", "StatefulSet/api"} {
+		t.Run(id, func(t *testing.T) {
+			in := newDebouncedIncident(t)
+			in.Set("token", "t", "0")
+			_, name, _ := strings.Cut(id, "/")
+			if name == "web" {
+				in.add("Deployment/api", 2, "", "db")
+			}
+			in.add(id, 1, "", "db", "token")
+			in.halt()
+			last := "0"
+			if name == "api" {
+				in.Set("token", "t", "1")
+				in.pass(time.Hour)
+				last = "1"
+			}
+			in.Set("token", "t", "2")
+			in.pass(2 * time.Hour)
+			in.also(fake.Crashing, func(s fake.Start) bool { return s.Values["token/t"] == last })
+			in.pass(48 * time.Hour)
+			in.expectReady(name, "token/t", "2")
+		})
+	}
+}

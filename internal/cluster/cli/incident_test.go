@@ -135,3 +135,31 @@ func (in incident) syncAnyhow() {
 		in.t.Errorf("sync ended in %v, after:\n%s", err, out)
 	}
 }
+
+// newDebouncedIncident has a debounce, as a controller does.
+func newDebouncedIncident(t *testing.T) incident {
+	in := newIncident(t)
+	in.controller.Roll.Debounce = 5 * time.Second
+	return in
+}
+
+// ship deploys an image, which the annotation stands for.
+func (in incident) ship(id, image string) {
+	in.Patch(id, fmt.Sprintf("spec: {template: {metadata: {annotations: {image: %s}}}}", image))
+	in.Settle()
+}
+
+func (in incident) runs(image string) func(fake.Start) bool {
+	return func(s fake.Start) bool { return in.Get("Pod/" + s.Pod.Name).GetAnnotations()["image"] == image }
+}
+
+// countRolls passes some time, and counts the changes of a workload's spec.
+func (in incident) countRolls(id string, period time.Duration) int64 {
+	before := in.Get(id).GetGeneration()
+	in.pass(period)
+	return in.Get(id).GetGeneration() - before
+}
+
+func (in incident) startedOn(since int, value string) bool {
+	return slices.ContainsFunc(in.Starts[since:], func(s fake.Start) bool { return s.Values["db/a"] == value })
+}

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -45,4 +46,55 @@ func TestUndoSkipsAValueThatWasReplacedWhileItSoaked(t *testing.T) {
 	in.pass(time.Hour)
 	in.must(nil, in.undo(""))
 	in.expectPinned("Deployment/api", "0")
+}
+
+func TestUndoCoversAReaderThatStillWaits(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.Set("db", "a", "0", "b", "0")
+	in.Deploy("Deployment/api", "", fake.Mount("db", "a"))
+	in.Deploy("StatefulSet/store", "", fake.Mount("db", "b"))
+	in.pass(5 * time.Minute)
+	in.Annotate("StatefulSet/store", "window", "02:00-03:00")
+	in.Set("db", "a", "wrong", "b", "wrong")
+	in.pass(5 * time.Minute)
+	out := in.must(nil, in.undo(""))
+	in.pass(24 * time.Hour)
+	in.expectReady("api", "db/a", "0")
+	if strings.Contains(in.Started("store", "db/b"), "wrong") {
+		in.failf("store got the undone value; undo said:\n%s", out)
+	}
+}
+
+func TestUndoDoesNotGoByAReaderThatRolledLate(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.Set("db", "a", "0", "b", "0")
+	in.Deploy("Deployment/api", "", fake.Mount("db", "a"))
+	in.Deploy("Deployment/batch", "", fake.Mount("db", "b"))
+	in.Deploy("StatefulSet/store", "", fake.Mount("db", "b"))
+	in.pass(5 * time.Minute)
+	in.Annotate("Deployment/batch", "window", "23:00-23:30")
+	in.Set("db", "a", "0", "b", "1")
+	in.pass(20 * time.Hour)
+	in.Set("db", "a", "wrong", "b", "1")
+	in.pass(4 * time.Hour)
+	in.expectReady("batch", "db/b", "1")
+	in.must(nil, in.undo(""))
+	in.pass(time.Hour)
+	in.expectReady("api", "db/a", "0")
+	in.expectReady("store", "db/b", "1")
+}
+
+func TestUndoSkipsAValueThatNeverWorked(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("StatefulSet/api", 1, "", "db")
+	in.halt()
+	mend := in.also(fake.Crashing, anyPod)
+	in.pass(10 * time.Minute)
+	mend()
+	in.Set("db", "a", "wrong")
+	in.pass(time.Hour)
+	in.expectReady("api", "db/a", "wrong")
+	in.must(nil, in.undo(""))
+	in.pass(time.Hour)
+	in.expectReady("api", "db/a", "0")
 }

@@ -256,3 +256,69 @@ func TestAScaleUpWithABadImageEndsOnTheCurrentValue(t *testing.T) {
 	in.pass(2 * time.Hour)
 	in.expectReady("web", "db/a", "1 1")
 }
+
+func TestOneSickPodDoesNotKeepTheWayBackOpen(t *testing.T) {
+	setUp := func(t *testing.T) incident {
+		in := newDebouncedIncident(t)
+		in.add("DaemonSet/agent", 2, "", "db")
+		in.also(fake.Crashing, func(s fake.Start) bool { return s.Pod.Name == "agent-1" })
+		in.pass(time.Hour)
+		in.Set("db", "a", "1")
+		in.pass(30 * time.Second)
+		in.Remove("Pod/agent-0") // As with maxUnavailable: 2, which the fake lacks.
+		in.pass(time.Hour)
+		in.expectReady("agent", "db/a", "1")
+		in.expectWait(true)
+		in.also(fake.Crashing, func(s fake.Start) bool { return s.Values["db/a"] == "0" })
+		in.pass(21 * 24 * time.Hour)
+		return in
+	}
+	t.Run("its healthy pod is replaced", func(t *testing.T) {
+		in := setUp(t)
+		since := len(in.Starts)
+		started := in.also(fake.Stalled, func(s fake.Start) bool { return s.Pod.Name == "agent-0" })
+		in.Remove("Pod/agent-0")
+		in.pass(5 * time.Second)
+		started()
+		in.pass(time.Hour)
+		if in.startedOn(since, "0") {
+			in.failf("pods started on the dead password: %s", in.purposes("DaemonSet/agent"))
+		}
+	})
+	t.Run("the database restarts", func(t *testing.T) {
+		in := setUp(t)
+		since := len(in.Starts)
+		mend := in.also(fake.Crashing, anyPod)
+		in.pass(20 * time.Second)
+		mend()
+		in.pass(time.Hour)
+		if in.startedOn(since, "0") {
+			in.failf("pods started on the dead password: %s", in.purposes("DaemonSet/agent"))
+		}
+	})
+	t.Run("a bad value comes", func(t *testing.T) {
+		in := setUp(t)
+		since := len(in.Starts)
+		in.Set("db", "a", "bad")
+		in.pass(time.Minute)
+		in.Remove("Pod/agent-0")
+		in.pass(48 * time.Hour)
+		if in.startedOn(since, "0") {
+			in.failf("it went back to the dead 0, never to 1; Ready: %d; %s", len(in.Running("agent")), in.purposes("DaemonSet/agent"))
+		}
+	})
+}
+
+func TestWaitHoldsWhileARollbackMayStillCome(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("StatefulSet/api", 1, "", "db")
+	in.Set("db", "a", "bad")
+	started := in.also(fake.Stalled, func(s fake.Start) bool { return s.Values["db/a"] == "bad" })
+	in.pass(20 * time.Second)
+	in.expectPinned("StatefulSet/api", "bad")
+	in.expectLines(in.expectWait(false), 1, "StatefulSet/api", "it is rolled back and reads an earlier a")
+	started()
+	in.Set("db", "a", "good")
+	in.pass(5 * time.Minute)
+	in.expectWait(true)
+}

@@ -100,9 +100,25 @@ func Readers(f Facts) (readers []Reader) {
 		if why := f.whyCopy(bound(w.Template)); why != "" {
 			dormant := w.Rollable && w.Status.Replicas == 0 || !w.Rollable && (w.GroupKind() != refs.Job || w.Suspended)
 			readers = append(readers, Reader{Object: w.Key, Why: "its template " + why, Advice: f.advice(w, followers[w.UID]), Dormant: dormant})
+		} else if follower := followers[w.UID]; follower != nil && follower.UID == w.UID {
+			readers = append(readers, f.wayBack(follower)...)
 		}
 	}
 	return readers
+}
+
+// wayBack returns the workload if keyturn may yet roll it back to an earlier value.
+func (f Facts) wayBack(a *roll.Assessment) []Reader {
+	template := a.Template
+	template.Pins = a.WayBack
+	why := f.whyCopy(bound(template))
+	if why == "" {
+		return nil
+	}
+	return []Reader{{
+		Object: a.Key, Why: "if its roll fails, it is rolled back and " + why, Leaving: a.IsUnderWay(), Dormant: a.Status.Replicas == 0,
+		Advice: "that ends once its pods have stayed Ready on the current value",
+	}}
 }
 
 // bound returns the references that a pod of the template gets.

@@ -3,8 +3,8 @@ package roll
 import "slices"
 
 // deferWhatCannotMove keeps one object from standing in the way of a roll that
-// another needs more: a new value does not wait for a first pin, and a roll that
-// is pressing neither waits for nor takes a value that is halted or invalid.
+// another needs more: a new value does not wait for a first pin or for another's
+// halt, and a roll that is pressing neither waits for nor takes an invalid value.
 func (a *assessor) deferWhatCannotMove() {
 	if a.hasCause(Cause.bringsValue) && slices.ContainsFunc(a.Objects, ObjectState.isAdopted) && a.cannotBind() != nil {
 		a.deferAdoption()
@@ -25,9 +25,7 @@ func (a *assessor) hasCause(match func(Cause) bool) bool {
 // mustStay reports whether an object is to be left out of the next roll.
 func (a *assessor) mustStay(o ObjectState) bool {
 	own, seen := a.Baseline.Rejection, a.facts.Observations[o.ID]
-	halt, halted := a.facts.Halts[o.ID]
-	// What went along with its own failed try is halted only for the others.
-	halted = halted && (halt.By != a.Key || !own.TookAlong(o.ID))
+	halt, halted := a.haltOf(o)
 	if o.Cause == Chosen {
 		return halted && a.hasCause(Cause.bringsValue)
 	}
@@ -35,8 +33,25 @@ func (a *assessor) mustStay(o ObjectState) bool {
 		return false
 	}
 	leavesLeak := o.ID != a.policy.Revoking && a.Object(a.policy.Revoking).Cause.bringsValue()
-	renewsAnother := halted && !a.renewsBefore(o, halt.RetryAt) && a.expiresBefore(halt.RetryAt)
-	return a.hasCause(Cause.stopsPods) || leavesLeak || renewsAnother || own.Covers(o.ID) && a.triesAlone()
+	if a.hasCause(Cause.stopsPods) || leavesLeak || own.Covers(o.ID) && a.triesAlone() {
+		return true
+	}
+	if !halted || a.renewsBefore(o, halt.RetryAt) {
+		return false
+	}
+	// Unless the two are being tried together, another value does not wait for a halt that may never end.
+	anotherMayGo := slices.ContainsFunc(a.Objects, func(other ObjectState) bool {
+		_, halted := a.haltOf(other)
+		return other.callsForRoll() && other.Cause.bringsValue() && !halted && !own.Covers(other.ID)
+	})
+	passesHalt := a.policy.Force || o.ID == a.policy.Revoking || own.Covers(o.ID) && a.mayRetry
+	return a.expiresBefore(halt.RetryAt) || anotherMayGo && !halt.IsTried && !passesHalt
+}
+
+// haltOf leaves out what went along with the workload's own failed try, which is halted only for the others.
+func (a *assessor) haltOf(o ObjectState) (Halt, bool) {
+	halt, halted := a.facts.Halts[o.ID]
+	return halt, halted && (halt.By != a.Key || !a.Baseline.Rejection.TookAlong(o.ID))
 }
 
 func (a *assessor) deferAdoption() {

@@ -151,6 +151,8 @@ type Halt struct {
 	By cluster.Key
 	// RetryAt is when that workload tries it again, or zero for never.
 	RetryAt time.Time
+	// IsTried means that it is about to, or is doing so now.
+	IsTried bool
 }
 
 // Halts returns those that the assessments of one namespace hold.
@@ -160,7 +162,7 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 		for _, a := range assessments {
 			for _, o := range a.Objects {
 				if _, halted := halts[o.ID]; !halted && covers(a.Baseline.Rejection, o.ID) && !a.Baseline.Rejection.Secondhand {
-					halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt()}
+					halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt(), IsTried: a.mayRetry || a.IsUnderWay() && a.Baseline.Last().Change(o.ID) != nil && a.Baseline.Last().Purpose != baseline.Rollback}
 				}
 			}
 		}
@@ -168,17 +170,22 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 	return halts
 }
 
-// halted keeps the workload off a value that it, or another reader, has failed on.
-func (a *assessor) halted() *Wait {
+// isRetryDue reports whether the workload is to try its rejected values again.
+func (a *assessor) isRetryDue() bool {
 	own, retryAt := a.Baseline.Rejection, a.RetryAt()
 	// Another of its Secrets may have been the half that was missing. That is worth one outage, and no more.
 	gotOtherHalf := own != nil && own.Others != a.digestOfOthers(own) && !own.Secondhand && (!own.Outage || own.Retries == 0)
-	retries := a.startsPods() && (!retryAt.IsZero() && !a.facts.Now.Before(retryAt) || gotOtherHalf)
+	return a.startsPods() && (!retryAt.IsZero() && !a.facts.Now.Before(retryAt) || gotOtherHalf)
+}
+
+// halted keeps the workload off a value that it, or another reader, has failed on.
+func (a *assessor) halted() *Wait {
+	own, retryAt := a.Baseline.Rejection, a.RetryAt()
 	for _, o := range a.Objects {
 		halt, halted := a.facts.Halts[o.ID]
 		switch {
 		case !o.callsForRoll() || o.step == leavePin && o.Pin != "":
-		case own.Covers(o.ID) && retries, own.TookAlong(o.ID) && (!halted || halt.By == a.Key):
+		case own.Covers(o.ID) && a.mayRetry, own.TookAlong(o.ID) && (!halted || halt.By == a.Key):
 			a.retries = true
 		case own.Covers(o.ID):
 			return a.unlessExpiring(Wait{Reason: cluster.Halted, Until: retryAt, Message: fmt.Sprintf("it failed on this value of %s", o.ID)})

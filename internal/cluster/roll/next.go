@@ -106,6 +106,9 @@ func (a *assessor) newRoll(purpose baseline.Purpose) baseline.Roll {
 		WasUnhealthy: a.Status.Health != kinds.Healthy,
 		WasFailing:   a.isFailing(),
 	}
+	if pending := a.Baseline.Pending; pending != nil && pending.Since.Before(roll.Started) {
+		roll.Due = pending.Since
+	}
 	// What keyturn's own unfinished roll does to it says nothing of how it was, and nor does a bad value.
 	if last := a.Baseline.Last(); last != nil && (last.Outcome == baseline.UnderWay ||
 		last.Outcome == baseline.Failed && last.Blamed && last.Purpose != baseline.Rollback && last.Purpose != baseline.Forward) {

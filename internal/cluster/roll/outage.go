@@ -6,6 +6,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 )
 
 // This is for a workload that is down, where it cannot be told which of its two
@@ -27,14 +28,21 @@ func hasFailed(pod *cluster.Pod) bool {
 	return pod.Failing() || !pod.Ready() && (pod.Restarts > 0 || !pod.UnreadySince.IsZero())
 }
 
+// isOverdue is hasFailed, and also true of a pod that has had all its time to turn Ready.
+func (a *assessor) isOverdue(pod *cluster.Pod) bool {
+	if hasFailed(pod) || pod.Ready() || a.policy.Timeout == 0 {
+		return hasFailed(pod)
+	}
+	deadline := pod.Created.Add(a.policy.Timeout)
+	a.recheckAt(deadline)
+	return !a.facts.Now.Before(deadline)
+}
+
 // isFailing reports whether pods crash, or none is Ready and they are not merely starting.
 // A pod on other pins than the template's says nothing of those.
 func (a *assessor) isFailing() bool {
-	isOverdue := func(pod *cluster.Pod) bool {
-		return hasFailed(pod) || a.policy.Timeout > 0 && a.facts.Now.After(pod.Created.Add(a.policy.Timeout))
-	}
 	pods := slices.DeleteFunc(slices.Clone(a.Pods), func(pod *cluster.Pod) bool { return !pod.Template.Pins.Equal(a.Template.Pins) })
-	return slices.ContainsFunc(pods, (*cluster.Pod).Failing) || !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready) && slices.ContainsFunc(pods, isOverdue)
+	return slices.ContainsFunc(pods, (*cluster.Pod).Failing) || !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready) && slices.ContainsFunc(pods, a.isOverdue)
 }
 
 // isDown reports whether pods fail on their pins, and none is Ready.
@@ -67,8 +75,11 @@ func (a *assessor) noteService() {
 	if !isInDoubt && b.Returns == 0 {
 		return
 	}
-	pods := slices.DeleteFunc(a.podsOf(*last), (*cluster.Pod).HasUnbound)
-	if slices.ContainsFunc(pods, (*cluster.Pod).Failing) || !a.anyStaysReady(pods) {
+	// A deploy may have mended what was wrong, so the former values get their chance afresh.
+	if last.Outcome == baseline.Failed && last.Purpose != baseline.Rollback && a.wasDeployedSince(*last) {
+		b.Returns = 0
+	}
+	if !a.anyStaysReady(slices.DeleteFunc(a.podsOf(*last), (*cluster.Pod).HasUnbound)) {
 		return
 	}
 	if b.Returns = 0; isInDoubt {
@@ -77,7 +88,8 @@ func (a *assessor) noteService() {
 	}
 }
 
-// noteOutage keeps Rejection.DownSince. A pod in a crash loop does not say since when it is.
+// noteOutage keeps Rejection.DownSince, since a pod in a crash loop does not say
+// since when it is, and Rejection.Revision.
 func (a *assessor) noteOutage() {
 	if a.Baseline.Rejection == nil {
 		return
@@ -89,18 +101,36 @@ func (a *assessor) noteOutage() {
 	case !rejection.DownSince.IsZero() && (len(a.Pods) == 0 || a.anyStaysReady(a.Pods)):
 		rejection.DownSince = time.Time{}
 	}
+	if !a.isKnownRevision() && a.Status.Health == kinds.Healthy && a.anyStaysReady(a.Pods) {
+		rejection.Revision = a.Revision
+	}
 	a.Baseline.Rejection = &rejection
+}
+
+// wasDeployedSince goes by the generation too, since a roll can fail before its own revision shows.
+func (a *assessor) wasDeployedSince(last baseline.Roll) bool {
+	return last.Revision > 0 && a.Revision > last.Revision && a.Generation > a.Baseline.Generation
+}
+
+// isKnownRevision reports whether the template is one that keyturn made, or that
+// has worked since. If pods fail on any other, a deploy is the likelier cause.
+func (a *assessor) isKnownRevision() bool {
+	last := a.Baseline.Last()
+	return last == nil || !a.wasDeployedSince(*last) || a.Revision == a.Baseline.Rejection.Revision
 }
 
 // mayReturn reports whether the time has come to leave a roll that has failed, and
 // that could not be blamed because the workload was in trouble before.
 func (a *assessor) mayReturn(last baseline.Roll) bool {
 	hadTrouble := last.Purpose == baseline.Forward || last.Purpose == baseline.Rotation && (last.WasFailing || last.WasUnhealthy)
-	pods := a.podsOf(last)
-	hasStarted := func(pod *cluster.Pod) bool {
-		return pod.Fault != cluster.ImagePull && pod.Fault != cluster.Unschedulable
+	if !hadTrouble || a.Baseline.Former.Pins.Equal(a.Template.Pins) || a.Baseline.Returns >= len(returnAfter) {
+		return false
 	}
-	if !hadTrouble || a.Baseline.Former.Pins.Equal(a.Template.Pins) || a.Baseline.Returns >= len(returnAfter) || !slices.ContainsFunc(pods, hasStarted) || slices.ContainsFunc(pods, (*cluster.Pod).Ready) {
+	// One that serves has something to lose, and one that is starting may yet work.
+	failsToRun := func(pod *cluster.Pod) bool {
+		return pod.Fault != cluster.ImagePull && pod.Fault != cluster.Unschedulable && a.isOverdue(pod)
+	}
+	if slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready) || !slices.ContainsFunc(a.podsOf(last), failsToRun) {
 		return false
 	}
 	return a.isTimeForOtherValue(last.Ended.Add(returnAfter[a.Baseline.Returns]))
@@ -127,7 +157,7 @@ func (a *assessor) failsOnTheWayBack() bool {
 	isBack := slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
 		return rejection.Covers(o.ID) && o.Cause == Changed && o.Pin != "" && o.callsForRoll()
 	})
-	if !isBack || rejection.DownSince.IsZero() || last.Outcome == baseline.UnderWay || !a.isDown() {
+	if !isBack || rejection.DownSince.IsZero() || last.Outcome == baseline.UnderWay || !a.isDown() || !a.isKnownRevision() {
 		return false
 	}
 	return a.isTimeForOtherValue(cluster.Latest(rejection.DownSince, last.Started).Add(downFor))

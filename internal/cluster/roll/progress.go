@@ -102,7 +102,7 @@ func (a *assessor) isTriedNow(roll baseline.Roll) bool {
 func (a *assessor) blameFor(roll baseline.Roll, hadTrouble bool) blame {
 	pods, isBack := a.podsOf(roll), roll.Purpose == baseline.Rollback
 	switch {
-	case roll.Served || isBack && slices.ContainsFunc(pods, (*cluster.Pod).HasUnbound):
+	case roll.Served || failsByADeploy(pods) || isBack && slices.ContainsFunc(pods, (*cluster.Pod).HasUnbound):
 	// A rollback that serves as well as before is where the workload should be.
 	case !hadTrouble || isBack && !slices.ContainsFunc(pods, (*cluster.Pod).Ready):
 		return blamed
@@ -110,6 +110,17 @@ func (a *assessor) blameFor(roll baseline.Roll, hadTrouble bool) blame {
 		return blamedSecondhand
 	}
 	return notBlamed
+}
+
+// failsByADeploy reports whether, of some pods on the same values, only those of a
+// later revision are not Ready.
+func failsByADeploy(pods []*cluster.Pod) bool {
+	unready := slices.DeleteFunc(slices.Clone(pods), (*cluster.Pod).Ready)
+	return len(unready) > 0 && !slices.ContainsFunc(unready, func(later *cluster.Pod) bool {
+		return !slices.ContainsFunc(pods, func(pod *cluster.Pod) bool {
+			return pod.Ready() && pod.Revision != later.Revision && pod.Created.Before(later.Created)
+		})
+	})
 }
 
 func (a *assessor) verdictOn(roll baseline.Roll) verdict {

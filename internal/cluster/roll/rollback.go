@@ -10,12 +10,21 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // unreadyFor is how long all pods must have been unready to count as failing,
 // for an app that answers a refused password that way and does not crash.
 const unreadyFor = time.Minute
+
+func (a *assessor) openWayBack() copies.Pins {
+	former, last := a.Baseline.Former, a.Baseline.Last()
+	if former == nil || last == nil || a.onFailure(*last) != follow.Rollback || a.unsound(former.Pins) != "" {
+		return nil
+	}
+	return former.Pins
+}
 
 // rollBack returns the roll that takes the workload off pins that it failed on, or nil.
 func (a *assessor) rollBack() *Next {

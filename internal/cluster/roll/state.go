@@ -10,6 +10,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/schedule"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
@@ -87,6 +88,8 @@ type Assessment struct {
 	// that this end halts a rotation.
 	Ended    *baseline.Roll
 	Rejected bool
+	// WayBack are the pins that it would be returned to, if its last roll failed.
+	WayBack copies.Pins
 	// SlotSince is since when its last roll counts against the cap, or zero.
 	SlotSince time.Time
 	// SoakUntil is when its last roll will have been healthy for long enough, or zero.
@@ -99,8 +102,9 @@ type Assessment struct {
 
 	// passesStages means that its roll waits for no other reader.
 	passesStages bool
-	// retries means that it tries its rejected values again, for which it needs no turn.
-	retries bool
+	// mayRetry means that its rejected values are due for another try, and retries that
+	// the next roll is that try, for which it needs no turn.
+	mayRetry, retries bool
 	// wayBack says why a failed roll cannot be rolled back, if that is so.
 	wayBack string
 	// otherValueAt is when a workload that is down is tried on its other value, or zero.
@@ -139,6 +143,7 @@ func Assess(facts Facts, policy Policy) Assessment {
 	a.compare()
 	a.recoverLiveHash()
 	a.reviewRejection()
+	a.mayRetry, a.WayBack = a.isRetryDue(), a.openWayBack()
 	if facts.Stored != nil {
 		a.chooseRoll()
 	}

@@ -69,11 +69,16 @@ func (a *assessor) reviewUndo() {
 // FailedOn reports whether the workload's last try of a version failed, by that version's fault.
 func (a Assessment) FailedOn(name marks.Name, suffix string) bool {
 	for _, roll := range slices.Backward(a.Baseline.History) {
-		if roll.Pins[name] == suffix && roll.FormerPins[name] != suffix && roll.Outcome != baseline.Superseded {
+		if roll.Pins[name] == suffix && roll.FormerPins[name] != suffix && !provedNothing(roll) {
 			return roll.Blamed && roll.Outcome != baseline.Completed && roll.Purpose != baseline.Rollback
 		}
 	}
 	return false
+}
+
+func provedNothing(roll baseline.Roll) bool {
+	failed := roll.Outcome == baseline.Failed || roll.Outcome == baseline.RolledBack
+	return roll.Outcome == baseline.Superseded || failed && !roll.Blamed && !roll.Served && roll.Purpose != baseline.Rollback
 }
 
 // unsound says why pods cannot be given some pins, or returns "".
@@ -126,44 +131,44 @@ func (a Assessment) passedThrough(name marks.Name, suffix string) (passed bool) 
 	return passed
 }
 
-// lastRotation returns the latest roll that brought the workload a new value of an object, or nil.
-func (a Assessment) lastRotation(name marks.Name) *baseline.Roll {
+// lastChange returns the keys of an object that last changed for the workload, and when keyturn saw that.
+func (a Assessment) lastChange(name marks.Name) (keys []string, seen time.Time) {
+	if o, pending := a.Object(name), a.Baseline.Pending; o.Cause == Changed && pending != nil {
+		return o.Keys, pending.Since
+	}
 	for _, roll := range slices.Backward(a.Baseline.History) {
 		if change := roll.Change(name); change != nil && len(change.Keys) > 0 && (roll.Purpose == baseline.Rotation || roll.Purpose == baseline.Forward) {
-			return &roll
+			return change.Keys, cluster.Earliest(roll.Due, roll.Started)
 		}
 	}
-	return nil
+	return nil, time.Time{}
 }
+
+// sameWrite is how far apart one write can be seen for two of its readers.
+const sameWrite = 5 * time.Second
 
 // Bystanders returns the readers that the last change of an object passed by, since
 // they read none of its keys. What they had before their own last change may be long dead.
-func Bystanders(name marks.Name, readers []Assessment) (keys []cluster.Key) {
-	var latest *baseline.Roll
+func Bystanders(name marks.Name, readers []Assessment) (bystanders []cluster.Key) {
+	var latest time.Time
+	for _, r := range readers {
+		_, seen := r.lastChange(name)
+		latest = cluster.Latest(latest, seen)
+	}
 	var changed []string
 	for _, r := range readers {
-		if roll := r.lastRotation(name); roll != nil && (latest == nil || roll.Started.After(latest.Started)) {
-			latest, changed = roll, roll.Change(name).Keys
-		}
-	}
-	// A change that no reader has been rolled for yet may be later still.
-	var since time.Time
-	if latest != nil {
-		since = latest.Started
-	}
-	for _, r := range readers {
-		if o, pending := r.Object(name), r.Baseline.Pending; o.Cause == Changed && pending != nil && pending.Since.After(since) {
-			since, changed = pending.Since, o.Keys
+		if keys, seen := r.lastChange(name); latest.Sub(seen) <= sameWrite {
+			changed = append(changed, keys...)
 		}
 	}
 	for _, r := range readers {
 		o, i := r.Object(name), slices.IndexFunc(r.Inputs, func(input follow.Input) bool { return input.ID == name })
 		wasChanged := func(key string) bool { return key == baseline.AllKeys || r.Inputs[i].Reads(key) }
-		if o.Pin != "" && !o.Behind && len(changed) > 0 && !slices.ContainsFunc(changed, wasChanged) && (latest == nil || latest.Pins[name] != o.Pin) {
-			keys = append(keys, r.Key)
+		if o.Pin != "" && !o.Behind && len(changed) > 0 && !slices.ContainsFunc(changed, wasChanged) {
+			bystanders = append(bystanders, r.Key)
 		}
 	}
-	return keys
+	return bystanders
 }
 
 // Undoing returns the baseline that has the workload take a version of an object, and keep it.
