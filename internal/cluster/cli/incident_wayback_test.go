@@ -322,3 +322,15 @@ func TestWaitHoldsWhileARollbackMayStillCome(t *testing.T) {
 	in.pass(5 * time.Minute)
 	in.expectWait(true)
 }
+
+func TestAWayBackThatIsGoneGivesWayToOneThatIsThere(t *testing.T) {
+	in := newIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	first := in.IDs("Secret")[slices.IndexFunc(in.IDs("Secret"), func(id string) bool { return strings.HasPrefix(id, "Secret/db-") })]
+	in.Set("db", "a", "1")
+	in.pass(10 * time.Second)
+	in.Remove(first)
+	in.Set("db", "a", "bad")
+	in.pass(time.Minute)
+	in.expectPinned("Deployment/api", "1")
+}

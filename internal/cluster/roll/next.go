@@ -189,7 +189,7 @@ func (a *assessor) guard(n *Next) {
 	switch {
 	case !n.roll.Guarded:
 		n.after.Former = nil
-	case n.after.Former == nil:
+	case n.after.Former == nil || a.unsound(n.after.Former.Pins) != "":
 		n.after.Former = &baseline.Former{Marks: a.Template.Marks, Objects: a.Baseline.Objects}
 	default:
 		// The last roll's values are not proved, so the way back stays, and this roll answers for them too.
