@@ -46,7 +46,7 @@ func TestAMendedImageIsNotPutBackOnTheOldPassword(t *testing.T) {
 	pinned := in.pinnedTo("StatefulSet/api")
 	started()
 	in.pass(time.Hour)
-	if pinned != "1" || in.startedOn(since, "0") {
+	if pinned != "1" || in.startedOnFirstValue(since) {
 		in.failf("the mended deploy was pinned to %q; started %q: %s", pinned, in.Started("api", "db/a"), in.purposes("StatefulSet/api"))
 	}
 }

@@ -160,6 +160,7 @@ func (in incident) countRolls(id string, period time.Duration) int64 {
 	return in.Get(id).GetGeneration() - before
 }
 
-func (in incident) startedOn(since int, value string) bool {
-	return slices.ContainsFunc(in.Starts[since:], func(s fake.Start) bool { return s.Values["db/a"] == value })
+// startedOnFirstValue reports whether a pod has started on the value "0" of db, after so many starts.
+func (in incident) startedOnFirstValue(since int) bool {
+	return slices.ContainsFunc(in.Starts[since:], func(s fake.Start) bool { return s.Values["db/a"] == "0" })
 }

@@ -281,7 +281,7 @@ func TestOneSickPodDoesNotKeepTheWayBackOpen(t *testing.T) {
 		in.pass(5 * time.Second)
 		started()
 		in.pass(time.Hour)
-		if in.startedOn(since, "0") {
+		if in.startedOnFirstValue(since) {
 			in.failf("pods started on the dead password: %s", in.purposes("DaemonSet/agent"))
 		}
 	})
@@ -292,7 +292,7 @@ func TestOneSickPodDoesNotKeepTheWayBackOpen(t *testing.T) {
 		in.pass(20 * time.Second)
 		mend()
 		in.pass(time.Hour)
-		if in.startedOn(since, "0") {
+		if in.startedOnFirstValue(since) {
 			in.failf("pods started on the dead password: %s", in.purposes("DaemonSet/agent"))
 		}
 	})
@@ -303,7 +303,7 @@ func TestOneSickPodDoesNotKeepTheWayBackOpen(t *testing.T) {
 		in.pass(time.Minute)
 		in.Remove("Pod/agent-0")
 		in.pass(48 * time.Hour)
-		if in.startedOn(since, "0") {
+		if in.startedOnFirstValue(since) {
 			in.failf("it went back to the dead 0, never to 1; Ready: %d; %s", len(in.Running("agent")), in.purposes("DaemonSet/agent"))
 		}
 	})
