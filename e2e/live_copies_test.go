@@ -183,11 +183,13 @@ func (l liveSite) expectRemoval(ids ...string) {
 	l.say("gc", "--min-age", "0", "--ignore-history")
 	l.kill()
 	home := l.release.home
-	l.Command(harness.Helm4(l.t), "uninstall", "keyturn", "--namespace", home.ns, "--cascade=foreground", "--wait").Output(l.t)
+	l.Command(harness.Helm4(l.t), "uninstall", "keyturn", "--namespace", home.ns).Output(l.t)
 
 	l.must(clusterExpect("the pods that started", len(l.Kubelet.Starts(l.ns))-before, len(ids)))
 	l.must(clusterExpect("the Secrets that are left", l.kubectl("get", "secrets", "--output=name"), "secret/canary\nsecret/db\n"))
-	l.must(clusterExpect("the Secrets beside the controller", home.kubectl("get", "secrets", "--output=name"), ""))
+	harness.Eventually(l.t, func() error {
+		return clusterExpect("the Secrets beside the controller", home.kubectl("get", "secrets", "--output=name"), "")
+	})
 	for _, left := range []struct{ text, mark string }{
 		{l.kubectl("get", "deployments,statefulsets,pods", "--output=yaml"), "keyturn"},
 		{l.kubectl("get", "mutatingadmissionpolicies,mutatingadmissionpolicybindings,mutatingwebhookconfigurations,roles,rolebindings", "--output=yaml"), home.ns},

@@ -29,6 +29,8 @@ import (
 	_ "github.com/cert-manager/cert-manager/pkg/issuer/ca"         // registers the issuer type
 	_ "github.com/cert-manager/cert-manager/pkg/issuer/selfsigned" // registers the issuer type
 	_ "github.com/cert-manager/cert-manager/pkg/issuer/vault"      // registers the issuer type
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -94,23 +96,47 @@ func (c *Cluster) startCertManager(ctx context.Context) error {
 	return nil
 }
 
-// AwaitCertificate waits until a Certificate is Ready and not being issued.
+// AwaitCertificate waits until a Certificate is Ready, and all of its issuance is over.
 func (c *Cluster) AwaitCertificate(t testing.TB, namespace, name string) *cmapi.Certificate {
 	t.Helper()
 	var certificate *cmapi.Certificate
+	nudged := time.Now()
 	Eventually(t, func() error {
 		certificate = &cmapi.Certificate{}
 		if err := c.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: name}, certificate); err != nil {
 			return err
 		}
+		if time.Since(nudged) > stuckAfter {
+			c.nudge(t, certificate)
+			nudged = time.Now()
+		}
 		ready := cmapi.CertificateCondition{Type: cmapi.CertificateConditionReady, Status: cmmeta.ConditionTrue, ObservedGeneration: certificate.Generation}
 		if !cmapiutil.CertificateHasConditionWithObservedGeneration(certificate, ready) ||
-			cmapiutil.GetCertificateCondition(certificate, cmapi.CertificateConditionIssuing) != nil {
+			cmapiutil.GetCertificateCondition(certificate, cmapi.CertificateConditionIssuing) != nil || certificate.Status.NextPrivateKeySecretName != nil {
 			return fmt.Errorf("the Certificate %s is not issued: %+v", name, certificate.Status.Conditions)
 		}
 		return nil
 	})
 	return certificate
+}
+
+// stuckAfter is far longer than an issuance takes.
+const stuckAfter = 20 * time.Second
+
+// nudge has cert-manager start an issuance afresh. When one follows another within
+// a second, it can stay Issuing with no event left to wake its controllers.
+func (c *Cluster) nudge(t testing.TB, certificate *cmapi.Certificate) {
+	t.Helper()
+	t.Logf("cert-manager is stuck on the Certificate %s, so its requests are made again: %+v", certificate.Name, certificate.Status)
+	requests := &cmapi.CertificateRequestList{}
+	must(t, c.Client.List(t.Context(), requests, client.InNamespace(certificate.Namespace)))
+	for _, request := range requests.Items {
+		if metav1.IsControlledBy(&request, certificate) {
+			must(t, client.IgnoreNotFound(c.Client.Delete(t.Context(), &request)))
+		}
+	}
+	touch := fmt.Appendf(nil, `{"metadata": {"annotations": {"example.com/nudged": %q}}}`, time.Now().Format(time.RFC3339))
+	must(t, c.Client.Patch(t.Context(), certificate, client.RawPatch(types.MergePatchType, touch)))
 }
 
 // Renew has cert-manager issue a Certificate again, as `cmctl renew` does, and
