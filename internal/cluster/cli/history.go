@@ -55,6 +55,9 @@ func (s Session) History(ctx context.Context, subject Subject, format Format) er
 		}{append([]status.Roll{}, rolls...)}))
 	case len(rolls) > 0:
 		errs = append(errs, s.printTable(historyRows(rolls)))
+		if len(rolls) == status.HistoryLimit {
+			fmt.Fprintf(s.Err, "Only the last %d are shown.\n", status.HistoryLimit)
+		}
 	case errors.Join(errs...) == nil && subject.Object.Name != "" && inv.Lacks(subject.Object):
 		s.sayNone(subject.String() + ", and no rolls on record for it,")
 	case errors.Join(errs...) == nil:

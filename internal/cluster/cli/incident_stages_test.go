@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 )
 
@@ -117,4 +118,16 @@ func TestASecondSecretDoesNotTakeTheBlameForTheFirst(t *testing.T) {
 	slow()
 	in.pass(3 * time.Hour)
 	in.expectReached("bad", "api")
+}
+
+func TestHistorySaysWhenItIsCutShort(t *testing.T) {
+	in := newIncident(t)
+	history := func(s cli.Session) error { return s.History(t.Context(), cli.Subject{Object: db}, cli.Table) }
+	in.add("Deployment/api", 1, "", "db")
+	in.expectLines(in.must(nil, history), 0, "Only the last")
+	for i := range 20 {
+		in.Set("db", "a", fmt.Sprint(i+1))
+		in.pass(time.Hour)
+	}
+	in.expectLines(in.must(nil, history), 1, "Only the last 20 are shown")
 }

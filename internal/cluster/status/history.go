@@ -12,8 +12,8 @@ import (
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
-// historyLimit is how many rolls history shows.
-const historyLimit = 20
+// HistoryLimit is how many rolls history shows.
+const HistoryLimit = 20
 
 // Deploy is the purpose of a roll to another rendered copy, which keyturn's filter
 // prepared and something else applied.
@@ -63,7 +63,7 @@ func History(inv *cluster.Inventory, followers []roll.Assessment, match func(wor
 		}
 	}
 	slices.SortStableFunc(rolls, func(a, b Roll) int { return a.Time.Compare(b.Time) })
-	return rolls[max(0, len(rolls)-historyLimit):]
+	return rolls[max(0, len(rolls)-HistoryLimit):]
 }
 
 func deploys(inv *cluster.Inventory, match func(cluster.Key, string) bool) (rolls []Roll) {
