@@ -91,9 +91,12 @@ func (r Roll) Made(m cluster.Marks) bool {
 }
 
 // Change returns the roll's change of an object, or nil.
-func (r Roll) Change(name marks.Name) *Change {
-	if i := slices.IndexFunc(r.Changes, func(c Change) bool { return c.Object == name.String() }); i >= 0 {
-		return &r.Changes[i]
+func (r Roll) Change(name marks.Name) *Change { return ChangeOf(r.Changes, name) }
+
+// ChangeOf returns the one of some changes that is of an object, or nil.
+func ChangeOf(changes []Change, name marks.Name) *Change {
+	if i := slices.IndexFunc(changes, func(c Change) bool { return c.Object == name.String() }); i >= 0 {
+		return &changes[i]
 	}
 	return nil
 }
@@ -134,12 +137,12 @@ type Rejection struct {
 
 // Covers reports whether an object is among the rejected ones.
 func (r *Rejection) Covers(name marks.Name) bool {
-	return r != nil && (Roll{Changes: r.Changes}).Change(name) != nil
+	return r != nil && ChangeOf(r.Changes, name) != nil
 }
 
 // TookAlong reports whether an object is in Along.
 func (r *Rejection) TookAlong(name marks.Name) bool {
-	return r != nil && (Roll{Changes: r.Along}).Change(name) != nil
+	return r != nil && ChangeOf(r.Along, name) != nil
 }
 
 // Last returns the latest roll, or nil. It is a copy.

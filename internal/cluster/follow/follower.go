@@ -51,7 +51,7 @@ type Follower struct {
 
 // Follows reports whether an object is among its Inputs.
 func (f *Follower) Follows(name marks.Name) bool {
-	return slices.ContainsFunc(f.Inputs, func(input Input) bool { return input.ID == name })
+	return hasInput(f.Inputs, name)
 }
 
 // Selection is who follows what in one namespace.

@@ -73,7 +73,7 @@ func (s *selector) inputs(f *Follower, own, all settings) (inputs []Input) {
 			annotation = marks.LivePin
 		}
 		switch {
-		case all.ignore.Has(name) || slices.ContainsFunc(inputs, func(i Input) bool { return i.ID == name }):
+		case all.ignore.Has(name) || hasInput(inputs, name):
 		case name == baseline.Name(f.Key):
 			s.complain(f.Identity, cluster.BadAnnotation, "%s: %s is this workload's baseline, which changes at each roll; take it out", annotation, name)
 		case s.readsCopyOf(f, name):

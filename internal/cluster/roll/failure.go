@@ -33,7 +33,7 @@ func (a *assessor) reject(roll baseline.Roll, secondhand bool) {
 		return
 	}
 	rejection := &baseline.Rejection{
-		Changes: roll.Changes, At: cluster.Second(a.facts.Now), Detail: roll.Detail, Outage: !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready),
+		Changes: roll.Changes, At: cluster.Second(a.facts.Now), Detail: roll.Detail, Outage: !anyReady(a.Pods),
 		Secondhand: secondhand,
 	}
 	if former := a.Baseline.Rejection; former != nil {
@@ -84,7 +84,7 @@ func (a *assessor) reviewAlong() {
 func (a *assessor) isHaltedElsewhere(changes []baseline.Change) bool {
 	return slices.ContainsFunc(a.Inputs, func(input follow.Input) bool {
 		_, halted := a.facts.Halts[input.ID]
-		change, seen := (baseline.Roll{Changes: changes}).Change(input.ID), a.facts.Observations[input.ID]
+		change, seen := baseline.ChangeOf(changes, input.ID), a.facts.Observations[input.ID]
 		return halted && change != nil && (seen.Absent || change.Content == seen.content)
 	})
 }
@@ -118,7 +118,7 @@ func (a *assessor) reviewRejection() {
 	}
 	current, lacksOne := 0, false
 	for _, o := range a.Objects {
-		if change := (baseline.Roll{Changes: rejection.Changes}).Change(o.ID); change != nil && (!o.Exists || change.Content == o.content) {
+		if change := baseline.ChangeOf(rejection.Changes, o.ID); change != nil && (!o.Exists || change.Content == o.content) {
 			current++
 			// To be put back on the value by `rollout undo` is not to be healthy on it.
 			lacksOne = lacksOne || o.Cause != NoCause || o.Behind || !o.Exists || last != nil && o.Pin != last.Pins[o.ID]
@@ -162,12 +162,18 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 		for _, a := range assessments {
 			for _, o := range a.Objects {
 				if _, halted := halts[o.ID]; !halted && covers(a.Baseline.Rejection, o.ID) && !a.Baseline.Rejection.Secondhand {
-					halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt(), IsTried: a.mayRetry || a.IsUnderWay() && a.Baseline.Last().Change(o.ID) != nil && a.Baseline.Last().Purpose != baseline.Rollback}
+					halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt(), IsTried: a.isTrying(o.ID)}
 				}
 			}
 		}
 	}
 	return halts
+}
+
+// isTrying reports whether the workload tries a halted object again, or is about to.
+func (a Assessment) isTrying(name marks.Name) bool {
+	last := a.Baseline.Last()
+	return a.mayRetry || a.IsUnderWay() && last.Change(name) != nil && last.Purpose != baseline.Rollback
 }
 
 // isRetryDue reports whether the workload is to try its rejected values again.
@@ -182,10 +188,10 @@ func (a *assessor) isRetryDue() bool {
 func (a *assessor) halted() *Wait {
 	own, retryAt := a.Baseline.Rejection, a.RetryAt()
 	for _, o := range a.Objects {
-		halt, halted := a.facts.Halts[o.ID]
+		halt, halted := a.haltOf(o)
 		switch {
 		case !o.callsForRoll() || o.step == leavePin && o.Pin != "":
-		case own.Covers(o.ID) && a.mayRetry, own.TookAlong(o.ID) && (!halted || halt.By == a.Key):
+		case own.Covers(o.ID) && a.mayRetry, own.TookAlong(o.ID) && !halted:
 			a.retries = true
 		case own.Covers(o.ID):
 			return a.unlessExpiring(Wait{Reason: cluster.Halted, Until: retryAt, Message: fmt.Sprintf("it failed on this value of %s", o.ID)})

@@ -98,8 +98,8 @@ func describe(change baseline.Change) string {
 func (a *Assessment) whereItStands() string {
 	isOnIt := slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return a.Baseline.Rejection.Covers(o.ID) && o.Cause == NoCause && !o.Behind })
 	switch last := a.Baseline.Last(); {
-	case a.wayBack != "":
-		return "It cannot go back, since " + a.wayBack
+	case a.noWayBack != "":
+		return "It cannot go back, since " + a.noWayBack
 	case last == nil || last.Purpose == baseline.Rollback || a.Next != nil && a.Next.Purpose == baseline.Rollback:
 		if i := slices.IndexFunc(a.Objects, func(o ObjectState) bool { return a.Baseline.Rejection.Covers(o.ID) && o.Pin == "" }); i >= 0 {
 			return fmt.Sprintf("Its pod template is put back, but %s has no pin, so any pod that starts gets that value", a.Objects[i].ID)

@@ -240,7 +240,7 @@ func (a *assessor) nextSlotSince() time.Time {
 	case a.Status.Health == kinds.Healthy:
 	case last != nil && (last.Outcome == baseline.UnderWay || last.Outcome == baseline.Failed):
 		return a.SlotSince
-	case len(a.Pods) > 0 && !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready):
+	case len(a.Pods) > 0 && !anyReady(a.Pods):
 		return time.Time{}
 	}
 	return cluster.Second(a.facts.Now)

@@ -23,6 +23,8 @@ var returnAfter = []time.Duration{
 	time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute, time.Hour, time.Hour, 2 * time.Hour, 4 * time.Hour, 8 * time.Hour,
 }
 
+func anyReady(pods []*cluster.Pod) bool { return slices.ContainsFunc(pods, (*cluster.Pod).Ready) }
+
 // hasFailed tells a pod that is not Ready from one that is not Ready yet.
 func hasFailed(pod *cluster.Pod) bool {
 	return pod.Failing() || !pod.Ready() && (pod.Restarts > 0 || !pod.UnreadySince.IsZero())
@@ -42,12 +44,12 @@ func (a *assessor) isOverdue(pod *cluster.Pod) bool {
 // A pod on other pins than the template's says nothing of those.
 func (a *assessor) isFailing() bool {
 	pods := slices.DeleteFunc(slices.Clone(a.Pods), func(pod *cluster.Pod) bool { return !pod.Template.Pins.Equal(a.Template.Pins) })
-	return slices.ContainsFunc(pods, (*cluster.Pod).Failing) || !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready) && slices.ContainsFunc(pods, a.isOverdue)
+	return slices.ContainsFunc(pods, (*cluster.Pod).Failing) || !anyReady(a.Pods) && slices.ContainsFunc(pods, a.isOverdue)
 }
 
 // isDown reports whether pods fail on their pins, and none is Ready.
 func (a Assessment) isDown() bool {
-	return !slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready) && slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return hasFailed(pod) && !pod.HasUnbound() })
+	return !anyReady(a.Pods) && slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return hasFailed(pod) && !pod.HasUnbound() })
 }
 
 // anyStaysReady reports whether one of some pods has been Ready for the soak. With
@@ -130,7 +132,7 @@ func (a *assessor) mayReturn(last baseline.Roll) bool {
 	failsToRun := func(pod *cluster.Pod) bool {
 		return pod.Fault != cluster.ImagePull && pod.Fault != cluster.Unschedulable && a.isOverdue(pod)
 	}
-	if slices.ContainsFunc(a.Pods, (*cluster.Pod).Ready) || !slices.ContainsFunc(a.podsOf(last), failsToRun) {
+	if anyReady(a.Pods) || !slices.ContainsFunc(a.podsOf(last), failsToRun) {
 		return false
 	}
 	return a.isTimeForOtherValue(last.Ended.Add(returnAfter[a.Baseline.Returns]))

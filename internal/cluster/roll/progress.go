@@ -104,7 +104,7 @@ func (a *assessor) blameFor(roll baseline.Roll, hadTrouble bool) blame {
 	switch {
 	case roll.Served || failsByADeploy(pods) || isBack && slices.ContainsFunc(pods, (*cluster.Pod).HasUnbound):
 	// A rollback that serves as well as before is where the workload should be.
-	case !hadTrouble || isBack && !slices.ContainsFunc(pods, (*cluster.Pod).Ready):
+	case !hadTrouble || isBack && !anyReady(pods):
 		return blamed
 	case roll.Guarded && roll.Purpose == baseline.Rotation && a.isHaltedElsewhere(roll.Changes):
 		return blamedSecondhand

@@ -41,7 +41,7 @@ func (a *assessor) rollBack() *Next {
 	if isReturn && !a.mayReturn(*last) {
 		return nil
 	}
-	if a.wayBack = a.unsound(b.Former.Pins); a.wayBack != "" {
+	if a.noWayBack = a.unsound(b.Former.Pins); a.noWayBack != "" {
 		return nil
 	}
 	to := "its former template"

@@ -105,8 +105,8 @@ type Assessment struct {
 	// mayRetry means that its rejected values are due for another try, and retries that
 	// the next roll is that try, for which it needs no turn.
 	mayRetry, retries bool
-	// wayBack says why a failed roll cannot be rolled back, if that is so.
-	wayBack string
+	// noWayBack says why a failed roll cannot be rolled back, if that is so.
+	noWayBack string
 	// otherValueAt is when a workload that is down is tried on its other value, or zero.
 	otherValueAt time.Time
 }

@@ -79,7 +79,7 @@ func (a *assessor) reasonToWait() *Wait {
 	if a.policy.Force {
 		is |= force
 	}
-	if slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return o.Cause.stopsPods() }) {
+	if a.hasCause(Cause.stopsPods) {
 		is |= stopped
 	} else if a.Next.Urgent {
 		is |= failing
