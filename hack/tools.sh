@@ -20,7 +20,9 @@ ensure() {
 ensure main kubernetes-helm=4.2.0 kustomize=5.8.1 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd \
 	helmfile=1.5.2 golangci-lint=2.12.2 goreleaser=2.11.2 actionlint=1.7.12
 ensure helm3 kubernetes-helm=3.19.0
-ensure servers redis-server=8.8.0 vault=1.21.4
+# Argo CD's one program is also its servers.
+ensure servers redis-server=8.8.0 vault=1.21.4 argocd-cli=3.4.3
+ensure clients go-sops=3.13.1 age=1.3.1 skopeo=1.22.0 kubectl-krew=0.5.0
 
 # conda-forge's Prometheus has no promtool. Only the tests of the alerts and the dashboard need the two, and they say so.
 hack/prometheus.sh || echo "going on without Prometheus" >&2

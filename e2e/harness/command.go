@@ -90,7 +90,7 @@ func cleanEnv() []string {
 			return strings.HasPrefix(entry, prefix)
 		})
 	})
-	path := []string{programDir(), Root(".tools", "main", "bin"), os.Getenv("PATH")}
+	path := []string{programDir(), Root(".tools", "main", "bin"), Root(".tools", "clients", "bin"), os.Getenv("PATH")}
 	return append(env,
 		"PATH="+strings.Join(path, string(os.PathListSeparator)),
 		"KUBECONFIG="+filepath.Join(scratch, "no-kubeconfig"),
