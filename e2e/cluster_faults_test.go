@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -173,6 +174,9 @@ func TestClusterLeaderElection(t *testing.T) {
 	s.must(clusterExpect("writes by the standby", len(standby.writes()), 0))
 
 	leader.process.Load().Stop()
+	if log := leader.process.Load().Output(); strings.Contains(log, "leader election lost") {
+		t.Errorf("a clean stop is logged as a lost Lease:\n%s", log)
+	}
 	s.setPassword("web", 2)
 	standby.awaitMetric(`keyturn_rolls_total{namespace="NS",workload="Deployment/web"} 1`)
 	s.awaitPasswords("Deployment/web", 0, 1, 2)

@@ -57,6 +57,8 @@ type Baseline struct {
 	HasRollouts bool `json:"hasRollouts,omitempty"`
 	// ObeysReloader means that Reloader's annotations counted when it was written.
 	ObeysReloader bool `json:"obeysReloader,omitempty"`
+	// Debounce is that of its last writer, so it is zero unless that was a controller.
+	Debounce time.Duration `json:"debounce,omitempty"`
 	// Rejection is nil unless the workload has failed on a value that is still current.
 	Rejection *Rejection `json:"rejection,omitempty"`
 	LivePins

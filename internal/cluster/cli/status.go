@@ -49,7 +49,7 @@ func (s Session) Status(ctx context.Context, format Format) (problems int, _ err
 	return len(all.Problems), errors.Join(errs...)
 }
 
-// plans assesses each namespace, and says which rolls wait for a slot.
+// plans assesses each namespace, and says which rolls wait for a slot or for a controller's debounce.
 func (s Session) plans(ctx context.Context, inventories []*cluster.Inventory) (plans []*ops.Plan) {
 	queue := s.newQueue(inventories)
 	for _, inv := range inventories {
@@ -60,6 +60,9 @@ func (s Session) plans(ctx context.Context, inventories []*cluster.Inventory) (p
 	slots := queue.Slots(s.Ops.Clock.Now())
 	for _, plan := range plans {
 		for _, step := range plan.Steps {
+			if step.State == roll.Due {
+				step.Assessment = step.Debounced(s.Ops.Clock.Now())
+			}
 			if step.State != roll.Due || slices.Contains(slots.Holders, step.Key) {
 				continue
 			}

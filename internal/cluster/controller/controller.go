@@ -72,6 +72,7 @@ func Run(ctx context.Context, config *rest.Config, options Options, log *slog.Lo
 	})
 	c.cache = cache
 	mgr, err := manager.New(config, manager.Options{
+		Logger:                        logr.FromSlogHandler(quietStop{log.Handler(), ctx.Done()}),
 		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:        options.HealthAddress,
 		LeaderElection:                options.LeaderElect,

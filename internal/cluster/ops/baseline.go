@@ -92,9 +92,13 @@ func (o *Ops) loadBaseline(ctx context.Context, inv *cluster.Inventory, f *follo
 
 // saveBaseline writes nothing if the stored one will do.
 func (o *Ops) saveBaseline(ctx context.Context, workload cluster.Identity, b baseline.Baseline, stored *storedBaseline) error {
-	if stored.baseline != nil && stored.secret.Owner == workload.UID && b.Equal(*stored.baseline) {
-		return nil
+	if stored.baseline != nil && stored.secret.Owner == workload.UID {
+		// Worth no write of its own, over which a controller and sync would fight.
+		if b.Debounce = stored.baseline.Debounce; b.Equal(*stored.baseline) {
+			return nil
+		}
 	}
+	b.Debounce = o.Roll.Debounce
 	data := map[string][]byte{baseline.DataKey: b.Encode()}
 	if stored.secret != nil {
 		data[uidKey] = []byte(stored.secret.UID)

@@ -1,0 +1,79 @@
+package cli_test
+
+import (
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+)
+
+// newDebouncing has api live-pinned and log following, under a controller with the default debounce.
+func newDebouncing(t *testing.T) incident {
+	in := newIncident(t)
+	in.controller.Roll.Debounce = 5 * time.Second
+	in.add("Deployment/api", 2, "", "db")
+	in.Set("logs", "a", "0")
+	in.Annotate("Secret/logs", "pin", "false")
+	in.Deploy("Deployment/log", "keyturn.dev/follow: logs", fake.Mount("logs"))
+	in.pass(time.Minute)
+	return in
+}
+
+func (in incident) expectProblems(want int, parts ...string) {
+	in.t.Helper()
+	out, problems := in.status(nil)
+	if problems != want {
+		in.t.Fatalf("status has %d problems, want %d:\n%s", problems, want, out)
+	}
+	in.expectLines(out, 1, parts...)
+}
+
+func TestStatusSeesNoProblemWhileTheControllerDebounces(t *testing.T) {
+	for secret, workload := range map[string]string{"db": "Deployment/api", "logs": "Deployment/log"} {
+		t.Run(secret, func(t *testing.T) {
+			in := newDebouncing(t)
+			in.Set(secret, "a", "1")
+			in.expectProblems(0, workload, "pending: Debouncing") // before the controller has seen it
+			for _, value := range []string{"2", "3", "4", "5", "6"} {
+				in.pass(4 * time.Second)
+				in.Set(secret, "a", value)
+				in.expectProblems(0, workload, "pending: Debouncing")
+			}
+			in.pass(time.Minute)
+			in.expectProblems(0, workload, "in sync")
+		})
+	}
+}
+
+func TestStatusSeesNoProblemOnceAGoodValueEndsAHalt(t *testing.T) {
+	in := newDebouncing(t)
+	in.halt()
+	in.Set("db", "a", "1")
+	in.expectProblems(0, "Deployment/api", "pending: Debouncing")
+}
+
+func TestStatusReportsStalePodsWhenNoControllerActs(t *testing.T) {
+	in := newDebouncing(t)
+	in.Set("db", "a", "1")
+	in.pass(time.Second)
+	in.Sleep(15 * time.Second)
+	in.expectProblems(1, "Deployment/api", "StalePods")
+
+	// Where only sync runs, nothing is on its way.
+	in.sync(nil)
+	in.Sleep(time.Minute)
+	in.Set("db", "a", "2")
+	in.expectProblems(1, "Deployment/api", "StalePods")
+}
+
+func TestAnotherDebounceIsWorthNoWrite(t *testing.T) {
+	in := newDebouncing(t)
+	writes := len(in.Writes())
+	in.sync(nil)
+	in.controller.Crash()
+	in.controller.Roll.Debounce = time.Minute
+	in.pass(time.Hour)
+	if made := in.Writes()[writes:]; len(made) > 0 {
+		t.Errorf("at rest they wrote %q", made)
+	}
+}
