@@ -114,7 +114,8 @@ func TestClusterProtectAndAListedNamespaceThatIsDeleted(t *testing.T) {
 	s.setPassword("web", 1)
 	s.awaitPasswords("Deployment/web", 0, 1)
 
-	going.plugin("release", "--all")
+	release := guideSteps(t, "controller.md", "--protect")[0].with(t, "-n apps", "-n "+going.ns)
+	s.run(0, shell("", release.script()).WithEnv("KUBECONFIG="+s.Kubeconfig))
 	s.awaitGone("Namespace/" + going.ns)
 	_, err := c.fetch(c.health + "/readyz")
 	s.must(err)

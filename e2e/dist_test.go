@@ -3,8 +3,6 @@ package e2e
 import (
 	"crypto/sha256"
 	"fmt"
-	"io"
-	"net/http"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -58,8 +56,8 @@ type krewPlugin struct {
 	}
 }
 
-// checkKrewManifest does what krew does to install: download, check the sum, unpack, and put bin on PATH.
-func checkKrewManifest(t *testing.T, dist, downloads string) {
+// checkKrewPlugin takes the directory that krew has installed the plugin in.
+func checkKrewPlugin(t *testing.T, dist, downloads, krew string) {
 	version := releaseVersion(t)
 	var plugin krewPlugin
 	must(t, yaml.UnmarshalStrict([]byte(readFile(t, filepath.Join(dist, "krew", "keyturn.yaml"))), &plugin))
@@ -74,17 +72,8 @@ func checkKrewManifest(t *testing.T, dist, downloads string) {
 	must(t, clusterExpect("the address", platform.URI, downloads+"/"+name))
 	must(t, clusterExpect("the program", platform.Bin, "kubectl-keyturn"))
 
-	response, err := http.Get(platform.URI)
-	must(t, err)
-	defer response.Body.Close()
-	archive, err := io.ReadAll(response.Body)
-	must(t, err)
-	must(t, clusterExpect("the sum", platform.Sha256, fmt.Sprintf("%x", sha256.Sum256(archive))))
-
-	dir := t.TempDir()
-	harness.Command{Path: "tar", Args: []string{"-xzf", "-"}, Dir: dir, Stdin: string(archive)}.Output(t)
 	kubectl := harness.Command{Path: harness.Tool(t, "kubectl"), Args: []string{"keyturn", "--version"}}
-	must(t, clusterLine(kubectl.WithEnv("PATH="+dir).Output(t), " "+version+"\n"))
+	must(t, clusterLine(kubectl.WithEnv("PATH="+filepath.Join(krew, "bin")).Output(t), " "+version+"\n"))
 }
 
 func TestDistRefusesBadInputBeforeItBuilds(t *testing.T) {

@@ -12,21 +12,14 @@ import (
 	"keyturn.dev/keyturn/e2e/harness"
 )
 
-// fluxSOPS stands in for sops, which conda-forge lacks. It gives its last
-// argument the shape of an encrypted file.
-const fluxSOPS = `#!/bin/sh
-for file; do :; done
-awk '/^[^ ]/ { inside = /^(data|stringData):/; print; next } inside { sub(/: .*/, ": ENC[AES256_GCM,data:eA==,type:str]") } 1' "$file"
-printf 'sops:\n  mac: ENC[AES256_GCM,data:eA==,type:str]\n'
-`
-
 // fluxCI is a repository in which CI runs the example's render.sh.
 type fluxCI struct{ dir string }
 
 func newFluxCI(t *testing.T, files map[string]string) fluxCI {
 	t.Helper()
 	ci := fluxCI{copyOfDir(t, "examples", "argocd")}
-	writeFiles(t, ci.dir, map[string]string{"bin/sops": fluxSOPS, "rendered/stale.yaml": "# from the last run\n"})
+	writeFiles(t, ci.dir, map[string]string{"rendered/stale.yaml": "# from the last run\n"})
+	shell(ci.dir, `printf 'creation_rules:\n  - age: %s\n' "$(age-keygen | age-keygen -y)" >.sops.yaml`).Output(t)
 	writeFiles(t, ci.dir, files)
 	must(t, os.Mkdir(filepath.Join(ci.dir, "tmp"), 0o755))
 	return ci
@@ -34,7 +27,7 @@ func newFluxCI(t *testing.T, files map[string]string) fluxCI {
 
 func (ci fluxCI) render(t *testing.T, helmArgs ...string) harness.Command {
 	t.Helper()
-	path := []string{filepath.Join(ci.dir, "bin"), filepath.Dir(harness.Program(t, "keyturn")), filepath.Dir(harness.Helm4(t)), os.Getenv("PATH")}
+	path := []string{filepath.Join(ci.dir, "bin"), filepath.Dir(harness.Program(t, "keyturn")), filepath.Dir(harness.Helm4(t)), harness.Root(".tools", "clients", "bin"), os.Getenv("PATH")}
 	return harness.Command{
 		Path: harness.Root("examples", "flux", "ci", "render.sh"),
 		Args: append([]string{"rendered", "shop", "shop", "./shop"}, helmArgs...),
@@ -101,7 +94,7 @@ func TestFluxRecipeWritesNothingOnFailure(t *testing.T) {
 		"a broken chart":         {files: map[string]string{"shop/templates/bad.yaml": `{{ fail "broken" }}`}, want: "broken"},
 		"an empty chart":         {files: map[string]string{"shop/.helmignore": "templates/"}, want: "renders nothing"},
 		"a hook":                 {files: map[string]string{"shop/templates/job.yaml": "{apiVersion: batch/v1, kind: Job, metadata: {name: wipe, annotations: {helm.sh/hook: pre-delete}}}"}, want: "has hooks"},
-		"sops fails":             {files: map[string]string{"bin/sops": "#!/bin/sh\necho no key >&2; exit 1"}, want: "no key"},
+		"sops fails":             {files: map[string]string{".sops.yaml": "creation_rules: [{path_regex: other}]"}, want: "no matching creation rules"},
 		"sops leaves some plain": {files: map[string]string{"bin/sops": "#!/bin/sh\nfor file; do :; done; cat \"$file\"; echo 'sops: {}'"}, want: "not fully encrypted"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -94,7 +94,7 @@ func TestGuideRotations(t *testing.T) {
 	g.take(incident[0], 1)
 	g.take(incident[1], 0)
 	copyName := g.kubectl("get", "pods", "--selector=app=web", "--output=jsonpath={..secretKeyRef.name}")
-	g.take(guideStep{script: "COPY=" + copyName + "\n" + guideSteps(t, page, "Put the former value back")[0].script}, 0)
+	g.take(guideSteps(t, page, "Put the former value back")[0].after("COPY="+copyName), 0)
 	g.must(clusterExpect("the password after it is put back", string(g.secretData("db")["password"]), guideFirst))
 	g.rotate(guideSecond)
 	g.follow(page, "history")

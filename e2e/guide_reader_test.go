@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,38 +11,100 @@ import (
 	"keyturn.dev/keyturn/e2e/harness"
 )
 
-// guideStep is a script from a page. One from a console block comes with what the page shows of its output.
-type guideStep struct {
-	script  string
-	shown   string
-	isShown bool
+// guideBlock is a code block of a page in docs/.
+type guideBlock struct {
+	page, heading, language, text string
+	line                          int
 }
 
-var (
-	guideBlock = regexp.MustCompile("(?s)```(sh|console)\n(.*?)```")
-	// guideLook is a command that changes nothing, which a reader would repeat until the cluster has caught up.
-	guideLook = regexp.MustCompile(`^kubectl (get|keyturn (status|history)) |--dry-run`)
-)
+func (b guideBlock) place() string { return fmt.Sprintf("docs/%s:%d", b.page, b.line) }
 
-// guideSteps returns the commands under a heading of a page, up to the next heading.
+// guideBlocks returns those of a page, without the indent that a list gives them.
+func guideBlocks(page string) (blocks []guideBlock, err error) {
+	text, err := os.ReadFile(harness.Root("docs", page))
+	var heading, indent string
+	var open *guideBlock
+	for i, line := range strings.Split(string(text), "\n") {
+		before, language, isFence := strings.Cut(line, "```")
+		switch isFence = isFence && strings.TrimSpace(before) == ""; {
+		case isFence && open == nil:
+			open, indent = &guideBlock{page: page, heading: heading, language: language, line: i + 1}, before
+		case isFence:
+			blocks, open = append(blocks, *open), nil
+		case open != nil:
+			open.text += strings.TrimPrefix(line, indent) + "\n"
+		case strings.HasPrefix(line, "#"):
+			heading = strings.TrimLeft(line, "# ")
+		}
+	}
+	return blocks, err
+}
+
+// guideSection returns the blocks under a heading, up to the next heading.
+func guideSection(t testing.TB, page, heading string) []guideBlock {
+	t.Helper()
+	blocks, err := guideBlocks(page)
+	blocks = slices.DeleteFunc(blocks, func(b guideBlock) bool { return b.heading != heading })
+	if len(blocks) == 0 {
+		t.Fatalf("%s has no code under %q: %v", page, heading, err)
+	}
+	return blocks
+}
+
+// guideStep is a script from a page. One from a console block comes with what the page shows of its output.
+type guideStep struct {
+	place, text string
+	shown       string
+	isShown     bool
+}
+
+func (b guideBlock) steps() (steps []guideStep) {
+	switch b.language {
+	case "sh":
+		steps = append(steps, guideStep{place: b.place(), text: b.text})
+	case "console":
+		for _, exchange := range strings.Split("\n"+b.text, "\n$ ")[1:] {
+			script, shown, _ := strings.Cut(exchange, "\n")
+			steps = append(steps, guideStep{place: fmt.Sprint(b.place(), " #", len(steps)+1), text: script, shown: shown, isShown: true})
+		}
+	}
+	return steps
+}
+
+// guideSteps returns the commands under a heading.
 func guideSteps(t testing.TB, page, heading string) (steps []guideStep) {
 	t.Helper()
-	_, section, _ := strings.Cut(readFile(t.(*testing.T), harness.Root("docs", page)), "# "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n##")
-	for _, block := range guideBlock.FindAllStringSubmatch(section, -1) {
-		if block[1] == "sh" {
-			steps = append(steps, guideStep{script: block[2]})
-			continue
-		}
-		for _, exchange := range strings.Split("\n"+block[2], "\n$ ")[1:] {
-			script, shown, _ := strings.Cut(exchange, "\n")
-			steps = append(steps, guideStep{script: script, shown: shown, isShown: true})
-		}
+	for _, block := range guideSection(t, page, heading) {
+		steps = append(steps, block.steps()...)
 	}
 	if steps == nil {
 		t.Fatalf("%s has no commands under %q", page, heading)
 	}
 	return steps
+}
+
+// script returns the step's commands, and counts them as run.
+func (s guideStep) script() string {
+	guideRun.Store(s.place, true)
+	return s.text
+}
+
+// with returns the step with each old text, which must be there, replaced by the new one after it.
+func (s guideStep) with(t testing.TB, oldAndNew ...string) guideStep {
+	t.Helper()
+	for pair := range slices.Chunk(oldAndNew, 2) {
+		if !strings.Contains(s.text, pair[0]) {
+			t.Fatalf("%s no longer has %q", s.place, pair[0])
+		}
+		s.text = strings.ReplaceAll(s.text, pair[0], pair[1])
+	}
+	return s
+}
+
+// after returns the step with a line before it, which sets up what the page leaves to the reader.
+func (s guideStep) after(line string) guideStep {
+	s.text = line + "\n" + s.text
+	return s
 }
 
 // guideVariables are what differs from run to run in a command's output.

@@ -41,7 +41,11 @@ func newGuideExample(t *testing.T, mode string) guideSite {
 	return g
 }
 
-var guidePacedCommand = regexp.MustCompile(`kubectl keyturn (sync|status|history|undo|retry)\b`)
+var (
+	guidePacedCommand = regexp.MustCompile(`kubectl keyturn (sync|status|history|undo|retry)\b`)
+	// guideLook is a command that changes nothing, which a reader would repeat until the cluster has caught up.
+	guideLook = regexp.MustCompile(`^kubectl (get|keyturn (status|history)) |--dry-run`)
+)
 
 // localise keeps a script inside the site's namespaces, leads the webhook to 127.0.0.1, and shortens the waits.
 func (g guideSite) localise(script string) string {
@@ -66,7 +70,7 @@ func (g guideSite) follow(page, heading string) {
 
 func (g guideSite) take(step guideStep, wantStatus int) {
 	g.t.Helper()
-	command := shell(harness.Root(), "exec 2>&1\n"+g.localise(step.script)).WithEnv("KUBECONFIG="+g.Kubeconfig, "REGISTRY=registry.example.com")
+	command := shell(harness.Root(), "exec 2>&1\n"+g.localise(step.script())).WithEnv("KUBECONFIG="+g.Kubeconfig, "REGISTRY=registry.example.com")
 	check := func() error {
 		printed := strings.ReplaceAll(g.run(wantStatus, command), g.ns, "apps")
 		if strings.Contains(printed, "-password") {
@@ -77,7 +81,7 @@ func (g guideSite) take(step guideStep, wantStatus int) {
 		}
 		return guideCompare(step.shown, printed)
 	}
-	if guideLook.MatchString(step.script) {
+	if guideLook.MatchString(step.text) {
 		harness.Eventually(g.t, check)
 	} else {
 		g.must(check())

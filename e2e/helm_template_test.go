@@ -57,25 +57,3 @@ func TestHelm3ByPath(t *testing.T) {
 	t.Parallel()
 	checkPostRenderer(t, harness.Command{Path: harness.Helm3(t)}, harness.Program(t, "keyturn"), false)
 }
-
-func installPlugin(t *testing.T, args ...string) harness.Command {
-	helm := harness.Command{Path: harness.Helm4(t)}.WithEnv("HELM_DATA_HOME="+t.TempDir(), "HELM_CACHE_HOME="+t.TempDir())
-	helm.Args = append([]string{"plugin", "install"}, args...)
-	if result := helm.Run(t); result.ExitCode != 0 || strings.Contains(result.Stderr, "keyturn:") {
-		t.Fatalf("%s: %+v", helm, result)
-	}
-	return helm
-}
-
-func TestHelm4PluginFromACheckout(t *testing.T) {
-	t.Parallel()
-	checkPostRenderer(t, installPlugin(t, freshRepository(t)), "keyturn", true)
-}
-
-func TestHelm4PluginFromGit(t *testing.T) {
-	t.Parallel()
-	helm := installPlugin(t, "file://"+freshRepository(t), "--verify=false")
-	checkPostRenderer(t, helm, "keyturn", true)
-	helm.Args = []string{"plugin", "update", "keyturn"}
-	helm.Output(t)
-}

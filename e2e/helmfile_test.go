@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -34,17 +33,19 @@ func TestHelmfile(t *testing.T) {
 			t.Parallel()
 			cluster := harness.SharedCluster(t)
 			namespace := cluster.Namespace(t)
-			dir, env := copyOfDir(t, "examples"), helmfileEnv(t, helm)
-			helmfile := func(text string, args ...string) string {
-				writeFiles(t, dir, map[string]string{"helmfile/helmfile.yaml": text})
-				args = append([]string{"--file", filepath.Join(dir, "helmfile", "helmfile.yaml"), "--helm-binary", helm}, args...)
-				return cluster.Command(harness.Tool(t, "helmfile"), args...).WithEnv(env...).Output(t)
+			dir, env := guideWorkDir(t), helmfileEnv(t, helm)
+			helmfile := func(text, verb string) string {
+				writeFiles(t, dir, map[string]string{"examples/helmfile/helmfile.yaml": text})
+				// The page has both verbs. Each run takes one.
+				other := "helmfile --file examples/helmfile/helmfile.yaml " + map[string]string{"template": "sync", "sync": "template"}[verb]
+				step := guideSteps(t, "helmfile.md", "Set it up")[0].with(t, other, "")
+				return shell(dir, step.script()).WithEnv(env...).WithEnv("KUBECONFIG=" + cluster.Kubeconfig).Output(t)
 			}
 
 			parseObjects(t, helmfile(example, "template")).wantPinned(t, "shop", "shop-db", "example-only")
 
 			// The chain is where the release and the namespace that were passed show.
-			writeFiles(t, dir, map[string]string{"argocd/shop/templates/service.yaml": "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\nspec:\n  ports: [{port: 80}]\n"})
+			writeFiles(t, dir, map[string]string{"examples/argocd/shop/templates/service.yaml": "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\nspec:\n  ports: [{port: 80}]\n"})
 			chain := helmfile(strings.Replace(example, "postRendererArgs:\n", "postRendererArgs:\n      - --tls\n", 1), "template")
 			if !strings.Contains(chain, "name: shop.ca\n") || !strings.Contains(chain, "web.shop.svc") {
 				t.Errorf("keyturn did not get the release and the namespace:\n%s", chain)

@@ -41,9 +41,9 @@ func TestImage(t *testing.T) {
 	t.Cleanup(server.Close)
 	repository, dockerConfig := server.Listener.Addr().String()+"/team/keyturn", t.TempDir()
 	writeFiles(t, dockerConfig, map[string]string{"config.json": "{}"})
-	printed := harness.Command{Path: "make", Dir: harness.Root(), Env: []string{"DOCKER_CONFIG=" + dockerConfig}, Args: []string{
-		"--no-print-directory", "image", "PUSH=" + repository, "ARCHS=" + runtime.GOARCH, "IMAGE_FILE=" + filepath.Join(t.TempDir(), "the image.tar"),
-	}}.Output(t)
+	file := filepath.Join(t.TempDir(), "the image.tar")
+	push := guideSteps(t, "install.md", "The image")[0].with(t, "registry.example.com/keyturn", repository+` --no-print-directory ARCHS=`+runtime.GOARCH+` IMAGE_FILE="$FILE"`)
+	printed := shell(harness.Root(), push.script()).WithEnv("DOCKER_CONFIG="+dockerConfig, "FILE="+file).Output(t)
 	tag, digest, _ := strings.Cut(strings.TrimSpace(printed), "@")
 	must(t, clusterExpect("the tag", tag, repository+":"+releaseVersion(t)))
 
@@ -55,8 +55,26 @@ func TestImage(t *testing.T) {
 		must(t, clusterLine(c.command(c.config.Cmd[0], "--version").Output(t), "keyturn-controller", " "+releaseVersion(t)+"\n"))
 		must(t, clusterLine(c.command("keyturn-argocd", "--version").Output(t), "keyturn-argocd "+releaseVersion(t)+"\n"))
 	})
+	t.Run("carried in a file", func(t *testing.T) { checkImageFile(t, file, server.Listener.Addr().String(), digest) })
 	t.Run("the chart's controller", func(t *testing.T) { checkImageController(t, repository) })
 	t.Run("the Argo CD sidecar", func(t *testing.T) { checkImageSidecar(t, tag) })
+}
+
+// checkImageFile copies the file to the registry with skopeo, which must not change the digest.
+func checkImageFile(t *testing.T, file, host, digest string) {
+	dir, version := t.TempDir(), releaseVersion(t)
+	writeFiles(t, dir, map[string]string{
+		"dist/keyturn_" + version + "_image.tar": readFile(t, file),
+		".config/containers/policy.json":         `{"default": [{"type": "insecureAcceptAnything"}]}`,
+		".config/containers/registries.conf":     fmt.Sprintf("[[registry]]\nlocation = %q\ninsecure = true\n", host),
+	})
+	step := guideSteps(t, "install.md", "Loading it from a file")[1].with(t, "VERSION", version, "registry.example.com", host)
+	shell(dir, step.script()).WithEnv("HOME="+dir, "XDG_CONFIG_HOME="+filepath.Join(dir, ".config"), "XDG_DATA_HOME="+dir).Output(t)
+	reference, err := name.ParseReference(host + "/keyturn:" + version)
+	must(t, err)
+	carried, err := remote.Head(reference, remote.WithContext(t.Context()))
+	must(t, err)
+	must(t, clusterExpect("the digest", carried.Digest.String(), digest))
 }
 
 func checkImageController(t *testing.T, repository string) {

@@ -57,11 +57,13 @@ func checkExampleOutput(t *testing.T, output string) {
 func TestInstallWithGo(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	shell(dir, `git clone -q "$URL" clone; cd clone; go install ./cmd/keyturn`).WithEnv("URL=file://"+freshRepository(t), "GOBIN="+dir).Output(t)
+	install := guideSteps(t, "install.md", "From source")[0].after(`git clone -q "$URL" clone; cd clone; PATH="$GOBIN:$PATH"`)
+	version := shell(dir, install.script()).WithEnv("URL=file://"+freshRepository(t), "GOBIN="+dir).Output(t)
 	must(t, os.RemoveAll(filepath.Join(dir, "clone")))
 	checkExample(t, filepath.Join(dir, "keyturn"))
+	shell(dir, "ls keyturn-argocd keyturn-controller kubectl-keyturn").Output(t)
 	// Go records the commit unless GOFLAGS says not to.
-	got, _, _ := strings.Cut(strings.TrimSpace(shell(dir, "./keyturn --version").Output(t)), "+")
+	got, _, _ := strings.Cut(strings.TrimSpace(version), "+")
 	must(t, clusterExpect("the version", got, "keyturn version "+releaseVersion(t)))
 }
 
@@ -72,14 +74,18 @@ func TestInstallFromARelease(t *testing.T) {
 	dist := filepath.Join(repository, "dist")
 	downloads := httptest.NewServer(http.FileServer(http.Dir(dist)))
 	t.Cleanup(downloads.Close)
-	shell(repository, "make dist TARGETS="+runtime.GOOS+"_"+runtime.GOARCH+" DOWNLOAD_URL="+downloads.URL+"/").Output(t)
+	const page = "install.md"
+	krew := t.TempDir()
+	build := guideSteps(t, page, "The kubectl plugin, with krew")[0].
+		with(t, "https://downloads.example.com/keyturn", downloads.URL+"/ TARGETS="+runtime.GOOS+"_"+runtime.GOARCH)
+	shell(repository, build.script()).WithEnv("KREW_ROOT="+krew, "KREW_NO_UPGRADE_CHECK=1").Output(t)
 	version := releaseVersion(t)
 	artifact := func(format string) string {
 		return distFile(t, dist, fmt.Sprintf(format, version, runtime.GOOS, runtime.GOARCH))
 	}
 
 	t.Run("chart", func(t *testing.T) { checkPackagedChart(t, distFile(t, dist, "keyturn-controller-"+version+".tgz")) })
-	t.Run("krew", func(t *testing.T) { checkKrewManifest(t, dist, downloads.URL) })
+	t.Run("krew", func(t *testing.T) { checkKrewPlugin(t, dist, downloads.URL, krew) })
 
 	t.Run("archive", func(t *testing.T) {
 		dir := t.TempDir()
@@ -104,9 +110,11 @@ func TestInstallFromARelease(t *testing.T) {
 	t.Run("Helm plugin, with no Go", func(t *testing.T) {
 		data, path := t.TempDir(), t.TempDir()
 		must(t, os.Symlink("/bin/sh", filepath.Join(path, "sh")))
-		helm := harness.Command{Path: harness.Helm4(t), Args: []string{"plugin", "install", "--verify=false", artifact("keyturn-%s-%s-%s.tgz")}}
-		helm = helm.WithEnv("PATH="+path, "HELM_DATA_HOME="+data)
-		helm.Output(t)
+		must(t, os.Symlink(harness.Helm4(t), filepath.Join(path, "helm")))
+		artifact("keyturn-%s-%s-%s.tgz")
+		helm := harness.Command{Path: harness.Helm4(t)}.WithEnv("PATH="+path, "HELM_DATA_HOME="+data)
+		install := guideSteps(t, page, "The Helm 4 plugin")[0].with(t, "linux-amd64", runtime.GOOS+"-"+runtime.GOARCH)
+		shell(repository, install.script()).WithEnv(helm.Env...).Output(t)
 		checkPostRenderer(t, helm, "keyturn", true)
 		checkExample(t, filepath.Join(data, "plugins", "keyturn", "bin", "keyturn"))
 	})

@@ -131,7 +131,7 @@ func TestTheManualChangesARedisPasswordWithNoDowntime(t *testing.T) {
 		return nil
 	}
 
-	runbook := strings.ReplaceAll(tlsDocBlocks(t, "leaks.md", "Change a database password with no downtime")[0], "-n apps", "-n "+s.ns)
+	runbook := guideSteps(t, "leaks.md", "Change a database password with no downtime")[0].with(t, "-n apps", "-n "+s.ns).script()
 	done := filepath.Join(t.TempDir(), "done")
 	script := shell("", `PATH=$PATH:$REDIS_DIR`+"\n"+runbook+`touch "$DONE"`).WithEnv("KUBECONFIG="+s.Kubeconfig, "REDIS_DIR="+filepath.Dir(redisCLI),
 		"DONE="+done, "ADMIN_URL=redis://127.0.0.1:"+port, "OLD_PASSWORD=hunter0", "NEW_PASSWORD=hunter1").Start(t)

@@ -3,10 +3,18 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
 	"keyturn.dev/keyturn/e2e/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+func TestMain(m *testing.M) {
+	status := harness.Main(m)
+	if err := guideCoverage(); status == 0 && err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		status = 1
+	}
+	os.Exit(status)
+}

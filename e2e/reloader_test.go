@@ -13,18 +13,18 @@ import (
 // reloaderPage runs the commands under one heading of docs/reloader.md, in the site alone.
 type reloaderPage struct {
 	clusterSite
-	blocks []string
+	steps []guideStep
 }
 
 func (s clusterSite) reloaderPage(t *testing.T, heading string) reloaderPage {
 	t.Helper()
-	return reloaderPage{s, tlsDocBlocks(t, "reloader.md", heading)}
+	return reloaderPage{s, guideSteps(t, "reloader.md", heading)}
 }
 
 func (p reloaderPage) block(i int) string {
 	p.t.Helper()
 	in := " -n " + p.ns
-	script := strings.NewReplacer(" -A", in, " -n apps", in, " -n keyturn", in, " -n reloader", in).Replace(p.blocks[i])
+	script := strings.NewReplacer(" -A", in, " -n apps", in, " -n keyturn", in, " -n reloader", in).Replace(p.steps[i].script())
 	path := strings.Join([]string{
 		filepath.Dir(harness.Helm4(p.t)), filepath.Dir(harness.Program(p.t, "kubectl-keyturn")), os.Getenv("PATH"),
 	}, string(os.PathListSeparator))

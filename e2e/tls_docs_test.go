@@ -1,26 +1,10 @@
 package e2e
 
 import (
-	"regexp"
 	"strings"
-	"testing"
 
 	"keyturn.dev/keyturn/e2e/harness"
 )
-
-// tlsDocBlocks returns the code blocks under a heading of a page, up to the next heading.
-func tlsDocBlocks(t *testing.T, page, heading string) (blocks []string) {
-	t.Helper()
-	_, section, _ := strings.Cut(readFile(t, harness.Root("docs", page)), "# "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n##")
-	for _, match := range regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(section, -1) {
-		blocks = append(blocks, match[1])
-	}
-	if blocks == nil {
-		t.Fatalf("%s has no code under %q", page, heading)
-	}
-	return blocks
-}
 
 // commands prepares a block from the docs to run in the namespace.
 func (s tlsSite) commands(block string) harness.Command {

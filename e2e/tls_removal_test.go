@@ -28,7 +28,7 @@ func TestTLSTheRemovalStepsLeaveNothing(t *testing.T) {
 	must(t, helm.run("upgrade", "demo", appChart, "--reset-values"))
 	settle()
 	for _, step := range guideSteps(t, "install.md", "Removing it") {
-		if printed := s.commands(strings.ReplaceAll(step.script, " -A", " -n apps")).Output(t); step.isShown {
+		if printed := s.commands(strings.ReplaceAll(step.script(), " -A", " -n apps")).Output(t); step.isShown {
 			must(t, guideCompare(step.shown, printed))
 		}
 	}

@@ -24,7 +24,7 @@ func newTrustSite(t *testing.T) trustSite {
 	site := s.site()
 	site.controllerWith(site.chartRights(), "--share-cas", "--debounce", clusterDebounce.String(), "--namespaces", s.namespace+","+s.abroad.namespace).start()
 	s.applyFiltered(append(trustWorkloads(), tlsConfig("shareWith: ["+s.abroad.namespace+"]"))...)
-	request := strings.Replace(tlsDocBlocks(t, "trust.md", "A client in another namespace")[1], "apps/", s.namespace+"/", 1)
+	request := strings.Replace(guideSection(t, "trust.md", "A client in another namespace")[1].text, "apps/", s.namespace+"/", 1)
 	s.abroad.applyFiltered(request, clusterWorkload("Deployment/client", "", clusterMount("configMap: {name: demo-ca, items: [{key: ca.crt, path: ca.crt}]}")))
 	s.issued("demo.tls")
 	s.awaitClients(s.published())
@@ -92,25 +92,25 @@ const withCmctl = `cmctl() { kubectl -n "$2" patch certificate "$4" --subresourc
 
 func TestTLSTheRunbookReplacesACompromisedCA(t *testing.T) {
 	s := newTrustSite(t)
-	steps := tlsDocBlocks(t, "trust.md", "Replacing a compromised CA key")
+	steps := guideSteps(t, "trust.md", "Replacing a compromised CA key")
 	stolen, before := s.server(), s.site().get("Secret/demo.ca-tls").GetUID()
 	must(t, errors.Join(s.connect(stolen)...))
 
-	s.follow(steps[0])
+	s.follow(steps[0].script())
 	s.awaitClients(s.published())
 	must(t, errors.Join(s.connect(s.server())...))
 
 	// A server that stays on its old leaf must stop the reader before the last step.
 	site := s.site()
 	site.patch("StatefulSet/demo-store", `metadata: {annotations: {keyturn.dev/paused: "true"}}`)
-	site.expectLine(site.run(3, s.commands(withCmctl+strings.Replace(steps[1], "--timeout 10m", "--timeout 1s", 1))), "Pod/demo-store-0")
+	site.expectLine(site.run(3, s.commands(withCmctl+strings.Replace(steps[1].script(), "--timeout 10m", "--timeout 1s", 1))), "Pod/demo-store-0")
 	site.patch("StatefulSet/demo-store", "metadata: {annotations: {keyturn.dev/paused: null}}")
 
 	// While the servers roll, these same clients meet both leaves.
-	s.follow(withCmctl + steps[1])
+	s.follow(withCmctl + steps[1].script())
 	must(t, errors.Join(append(s.connect(stolen), s.connect(s.server())...)...))
 
-	s.follow(steps[2])
+	s.follow(steps[2].script())
 	s.awaitClients(string(s.issued("demo.tls").ca))
 	must(t, errors.Join(s.connect(s.server())...))
 	for _, err := range s.connect(stolen) {

@@ -1,0 +1,38 @@
+package e2e
+
+import (
+	"testing"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+func TestGuideSwitchToTheWebhookAndReplaceItsKey(t *testing.T) {
+	const page = "admission.md"
+	g := newGuideExample(t, "webhook")
+	g.follow("controller.md", "Install")
+	modes := guideSteps(t, page, "Choose a mode")
+	g.take(modes[0], 0)
+	g.follow(page, "Check that it works")
+	g.take(guideSteps(t, "argocd.md", "Without a plugin")[0].with(t, "namespace shop", "namespace apps"), 0)
+	g.plugin("sync", rotationSoak)
+	g.awaitPassword(guideFirst)
+
+	g.take(modes[1], 0)
+	controller := g.release.start()
+	g.follow(page, "Check that it works")
+	before, err := g.release.served(g.release.address)
+	g.must(err)
+
+	// The test runs the replica, so it stops and starts that as the Deployment would.
+	controller.process.Load().Stop()
+	g.follow(page, "Its certificate")
+	g.release.start()
+	g.follow(page, "Check that it works")
+	after, err := g.release.served(g.release.address)
+	g.must(err)
+	g.must(clusterExpect("whether it serves the same certificate", after == before, false))
+	g.must(clusterExpect("the keys in its Secret", len(g.release.home.secretData("keyturn-webhook")), 1))
+	g.must(clusterExpect("its replicas", g.release.home.kubectl("get", "deployment/keyturn", "--output=jsonpath={.spec.replicas}"), "2"))
+	harness.Eventually(t, func() error { return clusterExpect("the problems", g.status().problems(), "") })
+	g.expectStarts("web", guideFirst, guideFirst)
+}

@@ -1,0 +1,74 @@
+package e2e
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+// guideRun has the place of each step that a test has taken from its page.
+var guideRun sync.Map
+
+// guideUnrun are the starts of the commands that the test cluster cannot run. docs/testing.md lists them.
+var guideUnrun = []string{
+	"kind load ",             // needs a container engine
+	"kubectl -n argocd logs", // needs a kubelet
+	"make tools",             // leads to this very run
+	"make bench",             // takes half an hour
+}
+
+// guideCoverage fails if the manual has a command that no test ran. It holds only for a run of all tests.
+func guideCoverage() error {
+	for _, name := range []string{"test.run", "test.skip", "test.list"} {
+		if flag.Lookup(name).Value.String() != "" {
+			return nil
+		}
+	}
+	pages, err := filepath.Glob(harness.Root("docs", "*.md"))
+	errs := []error{err}
+	for _, page := range pages {
+		blocks, err := guideBlocks(filepath.Base(page))
+		errs = append(errs, err)
+		for _, block := range blocks {
+			for _, step := range block.steps() {
+				_, ran := guideRun.Load(step.place)
+				if !ran && !slices.ContainsFunc(guideUnrun, func(start string) bool { return strings.HasPrefix(step.text, start) }) {
+					errs = append(errs, fmt.Errorf("%s: no test runs these commands; take them with guideSteps(t, %q, %q)", step.place, block.page, block.heading))
+				}
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// The commands are not run, but go test passes if its pattern matches nothing.
+func TestGuideNamesTestsAndBenchmarksThatExist(t *testing.T) {
+	t.Parallel()
+	var source strings.Builder
+	for _, dir := range []string{".", "bench"} {
+		files, err := filepath.Glob(filepath.Join(dir, "*_test.go"))
+		must(t, err)
+		for _, file := range files {
+			text, err := os.ReadFile(file)
+			must(t, err)
+			source.Write(text)
+		}
+	}
+	pages := readFile(t, harness.Root("docs", "performance.md")) + readFile(t, harness.Root("docs", "development.md"))
+	names := regexp.MustCompile(`(?:BENCH=|-run '\^)(\w+)`).FindAllStringSubmatch(pages, -1)
+	must(t, clusterExpect("whether the pages name any", len(names) > 0, true))
+	for _, name := range names {
+		if !regexp.MustCompile(`func (Benchmark\w*)?` + name[1] + `\w*\(`).MatchString(source.String()) {
+			t.Errorf("%s matches no test or benchmark", name[0])
+		}
+	}
+}

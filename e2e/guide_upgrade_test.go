@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+// firstRelease is the commit of 0.1.0.
+const firstRelease = "cffa8418fcd7fad770318ce1a62c869585da9ab8"
+
+// firstReleaseSource unpacks that release from the checkout's history. The steps
+// are those that the test is for, which a skip excuses.
+func firstReleaseSource(t *testing.T, steps ...guideStep) string {
+	t.Helper()
+	if shell(harness.Root(), "git cat-file -e "+firstRelease).Run(t).ExitCode != 0 {
+		for _, step := range steps {
+			guideRun.Store(step.place, false)
+		}
+		t.Skip("this checkout lacks the commit of 0.1.0; `git fetch --unshallow` gets it")
+	}
+	dir := t.TempDir()
+	shell(harness.Root(), `git archive `+firstRelease+` | tar -x -C "$OLD"`).WithEnv("OLD=" + dir).Output(t)
+	return dir
+}
+
+// firstReleaseProgram builds cmd/NAME of that release, as NAME-0.1.0.
+func firstReleaseProgram(t *testing.T, name string, steps ...guideStep) string {
+	t.Helper()
+	dir := firstReleaseSource(t, steps...)
+	path := filepath.Join(dir, name+"-0.1.0")
+	harness.Command{Path: "go", Args: []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/" + name}, Dir: dir}.Output(t)
+	return path
+}
+
+func TestGuideUpgradeTheFilter(t *testing.T) {
+	t.Parallel()
+	step := guideSteps(t, "install.md", "Steps")[0]
+	dir := filepath.Dir(firstReleaseProgram(t, "keyturn", step))
+	harness.Program(t, "keyturn")
+	compare := func(manifests string) string {
+		writeFiles(t, dir, map[string]string{"raw.yaml": manifests})
+		return shell(dir, step.after(`PATH="$PWD:$PATH"`).script()).Output(t)
+	}
+	must(t, clusterLine(compare(fluxApp("hunter2")), "Nothing will roll"))
+	// The page lists this among what 0.1.0 pinned by mistake.
+	must(t, clusterLine(compare(fluxApp("vault:secret/data/db#password")), "1 workload will roll"))
+}
+
+func TestGuideUpgradeTheArgoCDPlugin(t *testing.T) {
+	t.Parallel()
+	step := guideSteps(t, "argocd.md", "Upgrading from 0.1.0")[0].with(t, "/path/to/helm", harness.Helm3(t))
+	old, dir := firstReleaseProgram(t, "keyturn-argocd", step), copyOfDir(t, "examples", "argocd")
+	harness.Program(t, "keyturn-argocd")
+	compare := shell(dir, step.after(`PATH="$OLD:$PATH"`).script()).WithEnv("OLD=" + filepath.Dir(old))
+	// Two programs that fail would print the same too.
+	same := compare.Run(t)
+	must(t, clusterExpect("what the comparison gives", same, harness.Result{}))
+
+	values := filepath.Join(dir, "shop", "production.yaml")
+	must(t, os.WriteFile(values, []byte(readFile(t, values)+"---\nreplicas: 7\n"), 0o600))
+	compare = shell(dir, step.with(t, harness.Helm3(t), harness.Helm4(t)).after(`PATH="$OLD:$PATH"`).script()).WithEnv(compare.Env...)
+	must(t, clusterLine(compare.Run(t).Stdout, ">", "replicas: 7"))
+}
+
+func TestGuideUpgradeTheControllerAndGoBack(t *testing.T) {
+	const page = "install.md"
+	upgrade, back := guideSteps(t, page, "Steps")[1], guideSteps(t, page, "Going back to 0.1.0")[0]
+	old := firstReleaseSource(t, upgrade, back)
+	g := newGuideExample(t, "none")
+	home := g.release.home
+	g.Command(harness.Helm4(t), "install", "keyturn", filepath.Join(old, "deploy", "keyturn-controller"), "--namespace", home.ns, "--create-namespace",
+		"--set", "image.repository=keyturn,namespaces={"+g.ns+"}").Output(t)
+	image := func() string {
+		return home.kubectl("get", "deployment/keyturn", "--output=jsonpath={..containers[0].image}")
+	}
+
+	// TestImage runs the command that builds the image.
+	g.take(upgrade.with(t, strings.TrimSpace(guideSteps(t, page, "The image")[0].text), ""), 0)
+	g.must(clusterExpect("the image after the upgrade", image(), "keyturn:"+releaseVersion(t)))
+
+	g.take(back.with(t, "REVISION", "1"), 0)
+	g.must(clusterExpect("the image after going back", image(), "keyturn:0.1.0"))
+}
