@@ -115,7 +115,7 @@ type Change struct {
 // Rejection is a set of values that moved together, and that the workload failed on.
 type Rejection struct {
 	Changes []Change `json:"changes"`
-	// Along went along with a later try of Changes, which failed again. They are
+	// Along went along with a try of Changes, which were in doubt already. They are
 	// halted for the other readers until this one has tried them alone.
 	Along []Change `json:"along,omitempty"`
 	// Others is a digest of what else it followed then.

@@ -223,3 +223,14 @@ func TestAGoodValueDoesNotWaitForTheHaltOfAnotherSecret(t *testing.T) {
 		})
 	}
 }
+
+func TestStatusNamesNoRetryInThePast(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.halt()
+	in.closeWindow("Deployment/api")
+	in.pass(48 * time.Hour)
+	if out, _ := in.status(nil); strings.Contains(out, "tries again by itself") || !strings.Contains(out, "next try waits: its keyturn.dev/window next opens") {
+		in.failf("it is %s", in.Now())
+	}
+}

@@ -10,6 +10,8 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 func TestAPassingFaultWhileARotationWaitsLeavesNoReaderOnTheBadValue(t *testing.T) {
@@ -220,4 +222,121 @@ func TestASecondBadValueDoesNotEndTheTriesOfTheFormerOne(t *testing.T) {
 	in.Set("db", "a", "worse")
 	in.pass(24 * time.Hour)
 	in.expectReady("api", "db/a", "0")
+}
+
+func TestAPauseDoesNotStrandAReaderOnItsFormerValue(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("StatefulSet/store", 1, "", "db")
+	// The database is taken down, and comes back with the new password.
+	in.also(fake.Crashing, anyPod)
+	in.pass(time.Minute)
+	in.Set("db", "a", "1")
+	in.pass(30 * time.Second)
+	in.expectPinned("Deployment/api", "1")
+	in.Annotate("Namespace/apps", "paused", "true")
+	in.pass(10 * time.Minute)
+	in.crashOn("0")
+	in.pass(24 * time.Hour)
+	in.expectReady("api", "db/a", "1 1")
+	in.expectReady("store", "db/a", "1")
+}
+
+func TestARestartDuringTheOutageDoesNotEndTheWayForward(t *testing.T) {
+	for _, id := range []string{"Deployment/api", "StatefulSet/api", "DaemonSet/api"} {
+		for _, restart := range []bool{false, true} {
+			t.Run(fmt.Sprint(id, "/restart=", restart), func(t *testing.T) {
+				in := newDebouncedIncident(t)
+				in.add(id, 2, "", "db")
+				in.halt()
+				in.pass(2 * time.Hour)
+				// The new password starts to work, and the old one is switched off.
+				in.crashOn("0")
+				in.pass(2 * time.Minute)
+				if restart {
+					in.Redeploy(id)
+				}
+				in.pass(48 * time.Hour)
+				in.expectReady("api", "db/a", "bad bad")
+			})
+		}
+	}
+}
+
+func TestADeploymentThatServesOnItsFormerValueIsPutBack(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("Deployment/web", 2, "", "db")
+	in.halt()
+	in.pass(2 * time.Hour)
+	mend := in.also(fake.Crashing, anyPod)
+	in.pass(10 * time.Minute)
+	mend()
+	in.pass(48 * time.Hour)
+	in.expectReady("web", "db/a", "0 0")
+	in.expectPinned("Deployment/api", "0")
+	in.expectPinned("Deployment/web", "0")
+}
+
+func TestABadValueDuringAnOutageIsHaltedAfterIt(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("Deployment/web", 2, "", "db")
+	mend := in.also(fake.Crashing, anyPod)
+	in.pass(time.Minute)
+	in.Set("db", "a", "bad")
+	in.pass(3 * time.Minute)
+	mend()
+	in.pass(48 * time.Hour)
+	in.expectReady("api", "db/a", "0 0")
+	in.expectPinned("Deployment/api", "0")
+	in.expectPinned("Deployment/web", "0")
+}
+
+func TestPodsThatNeverTurnReadyCountAsDown(t *testing.T) {
+	t.Run("window", func(t *testing.T) {
+		in := newDebouncedIncident(t)
+		in.add("Deployment/api", 2, "", "db")
+		in.closeWindow("Deployment/api")
+		in.Set("db", "a", "1")
+		in.pass(time.Hour)
+		in.also(fake.Stalled, holding("db/a", "0"))
+		in.evict("api")
+		in.pass(24 * time.Hour)
+		in.expectReady("api", "db/a", "1 1")
+	})
+	t.Run("halt", func(t *testing.T) {
+		in := newDebouncedIncident(t)
+		in.add("Deployment/api", 2, "", "db")
+		in.halt()
+		in.pass(2 * time.Hour)
+		in.crashOn("none")
+		in.also(fake.Stalled, holding("db/a", "0"))
+		in.evict("api")
+		in.pass(24 * time.Hour)
+		in.expectReady("api", "db/a", "bad bad")
+	})
+}
+
+// passRecreating lets time pass for a workload that stops all its old pods at once, which the fake lacks.
+func (in incident) passRecreating(id string, period time.Duration) {
+	_, name, _ := strings.Cut(id, "/")
+	for end := in.Now().Add(period); in.Now().Before(end); in.pass(time.Minute) {
+		pins := refs.Object(in.Get(id).Object).Get("spec", "template", "metadata", "annotations", marks.Pins).Text()
+		for _, pod := range in.IDs("Pod") {
+			if strings.HasPrefix(pod, "Pod/"+name+"-") && in.Get(pod).GetAnnotations()[marks.Pins] != pins {
+				in.Remove(pod)
+			}
+		}
+	}
+}
+
+func TestOneSickPodDoesNotSendAWorkloadOffAValueThatWorks(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("DaemonSet/agent", 2, "", "db")
+	in.also(fake.Crashing, func(s fake.Start) bool { return s.Pod.Name == "agent-1" })
+	in.pass(time.Hour)
+	in.Set("db", "a", "bad")
+	in.passRecreating("DaemonSet/agent", 24*time.Hour)
+	in.expectReady("agent", "db/a", "0")
 }

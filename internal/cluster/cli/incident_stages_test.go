@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -130,4 +131,59 @@ func TestHistorySaysWhenItIsCutShort(t *testing.T) {
 		in.pass(time.Hour)
 	}
 	in.expectLines(in.must(nil, history), 1, "Only the last 20 are shown")
+}
+
+func TestAnOldRollIsNoProofOfAValueThatComesBack(t *testing.T) {
+	in := newDebouncedIncident(t)
+	for _, id := range []string{"Deployment/batch", "StatefulSet/a", "StatefulSet/b", "StatefulSet/c"} {
+		in.add(id, 1, "", "db")
+	}
+	in.Set("db", "a", "1")
+	in.pass(30 * 24 * time.Hour)
+	in.closeWindow("Deployment/batch")
+	in.Set("db", "a", "2")
+	in.pass(24 * time.Hour)
+	// The old password is switched off, which an open connection survives. Then a revert brings it back.
+	in.also(fake.Crashing, func(s fake.Start) bool { return s.Values["db/a"] == "1" && s.Workload != "batch" })
+	since := len(in.Starts)
+	in.Set("db", "a", "1")
+	in.pass(5 * time.Minute)
+	var got []string
+	for _, s := range in.Starts[since:] {
+		if s.Values["db/a"] == "1" && !slices.Contains(got, s.Workload) {
+			got = append(got, s.Workload)
+		}
+	}
+	if len(got) > 1 {
+		in.failf("the dead password reached %v", got)
+	}
+}
+
+func TestAValueThatWasUndoneOnTheFirstReaderGoesNoFurther(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("StatefulSet/store", 1, "", "db")
+	in.also(fake.Stalled, holding("db/a", "wrong"))
+	in.Set("db", "a", "wrong")
+	in.pass(3 * time.Minute)
+	in.Undo("Deployment/api")
+	in.pass(5 * time.Minute)
+	in.expectReady("store", "db/a", "0")
+	in.expectProblems(1, "StalePods", "Deployment/api tried secret/db first", "kubectl keyturn retry")
+
+	in.Set("db", "a", "1")
+	in.pass(5 * time.Minute)
+	in.expectReady("store", "db/a", "1")
+}
+
+func TestASecondWriteGoesToTheSameFirstReader(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("StatefulSet/store", 1, "", "db")
+	in.also(fake.Stalled, func(s fake.Start) bool { return s.Values["db/a"] != "0" })
+	in.Set("db", "a", "wrong")
+	in.pass(3 * time.Minute)
+	in.Set("db", "a", "wrong again")
+	in.pass(5 * time.Minute)
+	in.expectReady("store", "db/a", "0")
 }

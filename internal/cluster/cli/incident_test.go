@@ -164,3 +164,29 @@ func (in incident) countRolls(id string, period time.Duration) int64 {
 func (in incident) startedOnFirstValue(since int) bool {
 	return slices.ContainsFunc(in.Starts[since:], func(s fake.Start) bool { return s.Values["db/a"] == "0" })
 }
+
+// newTokenIncident has a second Secret.
+func newTokenIncident(t *testing.T) incident {
+	in := newDebouncedIncident(t)
+	in.Set("token", "t", "0")
+	return in
+}
+
+func holding(key, value string) func(fake.Start) bool {
+	return func(s fake.Start) bool { return s.Values[key] == value }
+}
+
+// closeWindow gives a workload a window that opens in five days.
+func (in incident) closeWindow(id string) {
+	in.Annotate(id, "window", in.Now().Add(5*24*time.Hour).Format("Mon")+" 02:00-03:00")
+}
+
+// expectProblems compares how many status has, and wants one line of it to hold all the parts.
+func (in incident) expectProblems(want int, parts ...string) {
+	in.t.Helper()
+	out, problems := in.status(nil)
+	if problems != want {
+		in.t.Fatalf("status has %d problems, want %d:\n%s", problems, want, out)
+	}
+	in.expectLines(out, 1, parts...)
+}

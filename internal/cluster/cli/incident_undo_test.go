@@ -98,3 +98,20 @@ func TestUndoSkipsAValueThatNeverWorked(t *testing.T) {
 	in.pass(time.Hour)
 	in.expectReady("api", "db/a", "0")
 }
+
+func TestUndoGivesAReaderAGoodValueThatItMissed(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("StatefulSet/store", 1, "", "db")
+	in.closeWindow("StatefulSet/store")
+	in.Set("db", "a", "1")
+	in.pass(time.Hour)
+	good := in.controller.Step(in.Key("Deployment/api")).Object(db).Pin
+	in.halt()
+	in.also(fake.Crashing, holding("db/a", "0"))
+	in.pass(time.Hour)
+	in.expectReady("store", "db/a", "")
+	in.must(nil, in.undo(good))
+	in.pass(48 * time.Hour)
+	in.expectReady("store", "db/a", "1")
+}

@@ -9,23 +9,13 @@ import (
 
 // newDebouncing has api live-pinned and log following, under a controller with the default debounce.
 func newDebouncing(t *testing.T) incident {
-	in := newIncident(t)
-	in.controller.Roll.Debounce = 5 * time.Second
+	in := newDebouncedIncident(t)
 	in.add("Deployment/api", 2, "", "db")
 	in.Set("logs", "a", "0")
 	in.Annotate("Secret/logs", "pin", "false")
 	in.Deploy("Deployment/log", "keyturn.dev/follow: logs", fake.Mount("logs"))
 	in.pass(time.Minute)
 	return in
-}
-
-func (in incident) expectProblems(want int, parts ...string) {
-	in.t.Helper()
-	out, problems := in.status(nil)
-	if problems != want {
-		in.t.Fatalf("status has %d problems, want %d:\n%s", problems, want, out)
-	}
-	in.expectLines(out, 1, parts...)
 }
 
 func TestStatusSeesNoProblemWhileTheControllerDebounces(t *testing.T) {

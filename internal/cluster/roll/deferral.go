@@ -45,7 +45,8 @@ func (a *assessor) mustStay(o ObjectState) bool {
 		return other.callsForRoll() && other.Cause.bringsValue() && !halted && !own.Covers(other.ID)
 	})
 	passesHalt := a.policy.Force || o.ID == a.policy.Revoking || own.Covers(o.ID) && a.mayRetry
-	return a.expiresBefore(halt.RetryAt) || anotherMayGo && !halt.IsTried && !passesHalt
+	// One whose pods fail cannot wait for that try, and would take the halted value along.
+	return a.expiresBefore(halt.RetryAt) || anotherMayGo && (!halt.IsTried || a.failsOnOldPins()) && !passesHalt
 }
 
 // haltOf leaves out what went along with the workload's own failed try, which is halted only for the others.

@@ -40,9 +40,37 @@ func (a *assessor) reject(roll baseline.Roll, secondhand bool) {
 		rejection.Retries, rejection.Outage = former.Retries+1, rejection.Outage || former.Outage
 		rejection.Changes, rejection.Along = afterAnotherFailure(former, roll)
 		rejection.Secondhand = secondhand && former.Secondhand
+	} else if suspects, along := a.suspects(roll); len(suspects) > 0 && !secondhand {
+		rejection.Changes, rejection.Along = suspects, along
 	}
 	rejection.Others = a.digestOfOthers(rejection)
 	a.Baseline.Rejection, a.Rejected = rejection, true
+}
+
+// suspects returns the values of a failed roll that were in doubt before it: an
+// earlier roll had not yet proved them, or had failed on them too. The others get a try
+// alone, so that the renewals of a token are not tied to a bad password for good.
+func (a *assessor) suspects(roll baseline.Roll) (suspects, along []baseline.Change) {
+	for _, change := range roll.Changes {
+		i := slices.IndexFunc(a.Inputs, func(input follow.Input) bool { return input.ID.String() == change.Object })
+		if i < 0 {
+			return nil, nil
+		}
+		// Only a pin can keep a value out of the next roll.
+		name := a.Inputs[i].ID
+		if suffix, former := roll.Pins[name], roll.FormerPins[name]; former != "" && (suffix == former || a.failedBefore(name, suffix)) {
+			suspects = append(suspects, change)
+		} else {
+			along = append(along, change)
+		}
+	}
+	return suspects, along
+}
+
+// failedBefore is FailedOn as it was before the last roll.
+func (a Assessment) failedBefore(name marks.Name, suffix string) bool {
+	a.Baseline.History = a.Baseline.History[:len(a.Baseline.History)-1]
+	return a.FailedOn(name, suffix)
 }
 
 // afterAnotherFailure does not blame what only went along with a try of the rejected
@@ -124,8 +152,12 @@ func (a *assessor) reviewRejection() {
 			lacksOne = lacksOne || o.Cause != NoCause || o.Behind || !o.Exists || last != nil && o.Pin != last.Pins[o.ID]
 		}
 	}
+	// After the first failure, what went along may have been the cause.
+	hasChanged := current < len(rejection.Changes) || rejection.Retries == 0 && slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
+		return rejection.TookAlong(o.ID) && o.Exists && baseline.ChangeOf(rejection.Along, o.ID).Content != o.content
+	})
 	turnedHealthy := !lacksOne && last != nil && (last.Outcome == baseline.Completed && !last.Untried || last.Served)
-	if current < len(rejection.Changes) || a.OnFailure == follow.Continue || turnedHealthy || rejection.Secondhand && !a.isHaltedElsewhere(rejection.Changes) {
+	if hasChanged || a.OnFailure == follow.Continue || turnedHealthy || rejection.Secondhand && !a.isHaltedElsewhere(rejection.Changes) {
 		a.Baseline.Rejection, a.Rejected = nil, false
 	} else if len(rejection.Along) > 0 {
 		a.reviewAlong()
@@ -173,7 +205,12 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 // isTrying reports whether the workload tries a halted object again, or is about to.
 func (a Assessment) isTrying(name marks.Name) bool {
 	last := a.Baseline.Last()
-	return a.mayRetry || a.IsUnderWay() && last.Change(name) != nil && last.Purpose != baseline.Rollback
+	return a.mayRetry && !a.retryWaits() || a.IsUnderWay() && last.Change(name) != nil && last.Purpose != baseline.Rollback
+}
+
+// retryWaits reports whether a retry is due, and is kept back for longer than a moment.
+func (a Assessment) retryWaits() bool {
+	return a.mayRetry && a.Wait != nil && a.Wait.Reason != cluster.Debouncing
 }
 
 // isRetryDue reports whether the workload is to try its rejected values again.

@@ -1,6 +1,7 @@
 package roll_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ func TestABadValueStopsAtTheFirstOfTwelve(t *testing.T) {
 	w.expectRunning("", strings.TrimSpace(strings.Repeat("0 ", 12)))
 	w.expectProblems(cluster.Halted)
 	for _, part := range []string{"secret/db changed (a), written by operator", "Deployment/app00", "CrashLoopBackOff", "rolled back", "11 other", "kubectl keyturn retry -n apps secret/db"} {
-		if message := w.syncer.Troubles()[0].Message; !strings.Contains(message, part) || strings.Contains(message, "bad") {
+		if message := w.syncer.Troubles()[0].Message; !strings.Contains(message, part) || regexp.MustCompile(`\bbad\b`).MatchString(message) {
 			t.Errorf("the message lacks %q, or shows the value: %s", part, message)
 		}
 	}

@@ -30,7 +30,7 @@ func (a *Assessment) haltMessage(inv *cluster.Inventory, all []*Assessment) stri
 	}
 	sentences := []string{fmt.Sprintf("%s, and %s failed on that at %s: %s", strings.Join(changes, "; "), a.Key, stamp(rejection.At), rejection.Detail), a.whereItStands()}
 
-	if a.isDown() {
+	if a.isDown {
 		down := "It has no Ready pod"
 		if !a.otherValueAt.IsZero() {
 			down += ", so keyturn tries its other value at " + stamp(a.otherValueAt)
@@ -62,7 +62,9 @@ func (a *Assessment) haltMessage(inv *cluster.Inventory, all []*Assessment) stri
 		sentences = append(sentences, fmt.Sprintf("If %s is the server and must have the value first, run `kubectl annotate -n %s %s %s=-1` before that",
 			server.Key, a.Namespace, server.Argument(), marks.Order))
 	}
-	if retryAt := a.RetryAt(); !retryAt.IsZero() && a.Next != nil {
+	if retryAt := a.RetryAt(); a.retryWaits() {
+		sentences = append(sentences, "keyturn's own next try waits: "+a.Wait.Message)
+	} else if !retryAt.IsZero() && a.Next != nil {
 		sentences = append(sentences, "keyturn tries again by itself at "+stamp(retryAt))
 	}
 	return strings.Join(sentences, ". ")

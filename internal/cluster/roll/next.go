@@ -83,7 +83,7 @@ func (a *assessor) chooseRoll() {
 		return
 	}
 	if undo := a.Baseline.Undo; len(undo) > 0 {
-		to := cluster.Marks{LiveHash: a.Template.LiveHash, Pins: a.Template.Pins.With(undo)}
+		to := cluster.Marks{LiveHash: a.Template.LiveHash, Pins: a.provedPins().With(undo)}
 		a.Next = a.pinnedRoll(baseline.Undo, to, nil, "undo asked for "+undo.String())
 		a.Wait = cmp.Or(a.paused(), a.revokedValue())
 		return

@@ -47,9 +47,9 @@ func (a *assessor) isFailing() bool {
 	return slices.ContainsFunc(pods, (*cluster.Pod).Failing) || !anyReady(a.Pods) && slices.ContainsFunc(pods, a.isOverdue)
 }
 
-// isDown reports whether pods fail on their pins, and none is Ready.
-func (a Assessment) isDown() bool {
-	return !anyReady(a.Pods) && slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return hasFailed(pod) && !pod.HasUnbound() })
+// failsToRun is isOverdue for a pod that came to read its values, and got its pins.
+func (a *assessor) failsToRun(pod *cluster.Pod) bool {
+	return pod.Fault != cluster.ImagePull && pod.Fault != cluster.Unschedulable && !pod.HasUnbound() && a.isOverdue(pod)
 }
 
 // anyStaysReady reports whether one of some pods has been Ready for the soak. With
@@ -97,10 +97,12 @@ func (a *assessor) noteOutage() {
 		return
 	}
 	rejection := *a.Baseline.Rejection
+	a.isDown = !anyReady(a.Pods) && slices.ContainsFunc(a.Pods, a.failsToRun)
 	switch {
-	case rejection.DownSince.IsZero() && a.isDown():
+	// What counts is how it began: whoever is paged may restart it.
+	case rejection.DownSince.IsZero() && a.isDown && a.isKnownRevision():
 		rejection.DownSince = cluster.Second(a.facts.Now)
-	case !rejection.DownSince.IsZero() && (len(a.Pods) == 0 || a.anyStaysReady(a.Pods)):
+	case !rejection.DownSince.IsZero() && (len(a.Pods) == 0 && a.Status.Replicas == 0 || a.anyStaysReady(a.Pods)):
 		rejection.DownSince = time.Time{}
 	}
 	if !a.isKnownRevision() && a.Status.Health == kinds.Healthy && a.anyStaysReady(a.Pods) {
@@ -129,18 +131,43 @@ func (a *assessor) mayReturn(last baseline.Roll) bool {
 		return false
 	}
 	// One that serves has something to lose, and one that is starting may yet work.
-	failsToRun := func(pod *cluster.Pod) bool {
-		return pod.Fault != cluster.ImagePull && pod.Fault != cluster.Unschedulable && a.isOverdue(pod)
-	}
-	if anyReady(a.Pods) || !slices.ContainsFunc(a.podsOf(last), failsToRun) {
+	// Old pods that have come back by themselves show that the trouble is over.
+	recovered := slices.DeleteFunc(slices.Clone(a.Pods), func(pod *cluster.Pod) bool {
+		return !pod.Template.Pins.Equal(a.Baseline.Former.Pins) || !pod.ReadySince.After(last.Started)
+	})
+	pods := a.podsOf(last)
+	if anyReady(pods) || anyReady(a.Pods) && !a.anyStaysReady(recovered) || !slices.ContainsFunc(pods, a.failsToRun) {
 		return false
 	}
 	return a.isTimeForOtherValue(last.Ended.Add(returnAfter[a.Baseline.Returns]))
 }
 
+// hasReturned reports whether the last roll was such a try of the former values.
+func (a *assessor) hasReturned() bool {
+	last := a.Baseline.Last()
+	return a.Baseline.Returns > 0 && last != nil && last.Purpose == baseline.Rollback
+}
+
+// judgeReturn rejects the values that the workload was down on, if the former ones
+// have brought back only some of its pods. With all of them back, the next roll
+// shows whose fault it was. With one that is always sick, no roll would.
+func (a *assessor) judgeReturn() {
+	history := a.Baseline.History
+	if !a.hasReturned() || a.Baseline.Rejection != nil || len(history) < 2 {
+		return
+	}
+	left, last := history[len(history)-2], history[len(history)-1]
+	if pods := a.podsOf(last); last.Outcome == baseline.Failed && last.Made(a.Template.Marks) && anyReady(pods) &&
+		slices.ContainsFunc(pods, (*cluster.Pod).Failing) && !failsByADeploy(pods) {
+		if a.reject(left, false); a.Baseline.Rejection != nil {
+			a.Baseline.Rejection.Outage = true
+		}
+	}
+}
+
 // tryingFormerValues gives that try its time. No halt stands in the way of the next roll.
 func (a *assessor) tryingFormerValues() *Wait {
-	if a.Baseline.Returns == 0 || !a.IsUnderWay() || a.Baseline.Last().Purpose != baseline.Rollback {
+	if !a.hasReturned() || !a.IsUnderWay() {
 		return nil
 	}
 	return &Wait{Reason: cluster.AwaitingRollout, Message: "it was down on the current value, and is trying its former one"}
@@ -159,7 +186,7 @@ func (a *assessor) failsOnTheWayBack() bool {
 	isBack := slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
 		return rejection.Covers(o.ID) && o.Cause == Changed && o.Pin != "" && o.callsForRoll()
 	})
-	if !isBack || rejection.DownSince.IsZero() || last.Outcome == baseline.UnderWay || !a.isDown() || !a.isKnownRevision() {
+	if !isBack || rejection.DownSince.IsZero() || last.Outcome == baseline.UnderWay || !a.isDown {
 		return false
 	}
 	return a.isTimeForOtherValue(cluster.Latest(rejection.DownSince, last.Started).Add(downFor))

@@ -59,25 +59,31 @@ func (a *assessor) rollBack() *Next {
 // failsOnOldPins reports whether pods are down on a value that the original has
 // left: the old password was switched off, or a deploy needs the new one.
 func (a *assessor) failsOnOldPins() bool {
-	if a.Baseline.Rejection != nil || !slices.ContainsFunc(a.Objects, func(o ObjectState) bool { return o.Cause == Changed && o.Pin != "" }) {
+	if !slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
+		return o.Cause == Changed && o.Pin != "" && !a.Baseline.Rejection.Covers(o.ID)
+	}) {
 		return false
 	}
-	var unready time.Time
+	var from time.Time
 	all := true
 	for _, pod := range a.Pods {
-		if !pod.Template.Pins.Equal(a.Template.Pins) || pod.HasUnbound() {
-			continue
-		}
-		if pod.Failing() {
+		switch {
+		case !pod.Template.Pins.Equal(a.Template.Pins) || pod.HasUnbound():
+		case pod.Failing():
 			return true
+		case !pod.UnreadySince.IsZero():
+			from = cluster.Latest(from, pod.UnreadySince.Add(unreadyFor))
+		case pod.Ready() || pod.Fault != "" || a.policy.Timeout == 0:
+			all = false
+		default: // It has never been Ready, and gets as long as a pod of a roll.
+			from = cluster.Latest(from, pod.Created.Add(a.policy.Timeout))
 		}
-		all, unready = all && !pod.UnreadySince.IsZero(), cluster.Latest(unready, pod.UnreadySince)
 	}
-	if !all || unready.IsZero() {
+	if !all || from.IsZero() {
 		return false
 	}
-	a.recheckAt(unready.Add(unreadyFor))
-	return !a.facts.Now.Before(unready.Add(unreadyFor))
+	a.recheckAt(from)
+	return !a.facts.Now.Before(from)
 }
 
 // stuckPods returns those that a StatefulSet waits for, on a revision that keyturn has left.

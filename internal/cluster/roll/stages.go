@@ -101,6 +101,13 @@ func (r reader) hold(format string, args ...any) {
 	}
 }
 
+// holdForRetry is hold behind a reader that was undone, which takes a person to end.
+func (r reader) holdForRetry(first string) {
+	wasDue := r.State == Due
+	r.hold("%s, and its roll to this value was undone; run `kubectl keyturn retry -n %s %s`", first, r.Namespace, r.object.ID)
+	r.IsOverdue = r.IsOverdue || wasDue && r.State != Due
+}
+
 // awaitUnassessed allows for a reader that may be proving the value, or have failed on it.
 func awaitUnassessed(name marks.Name, readers []reader, unassessed []*follow.Follower) {
 	for _, f := range unassessed {
@@ -136,7 +143,7 @@ func awaitLowerOrders(name marks.Name, readers []reader) {
 		switch {
 		case lowest == nil || r.order() <= lowest.order():
 		case lowest.object.Behind:
-			r.hold("%s has a lower %s, and its roll to this value was undone; run `kubectl keyturn retry -n %s %s`", lowest.Key, marks.Order, r.Namespace, name)
+			r.holdForRetry(fmt.Sprintf("%s has a lower %s", lowest.Key, marks.Order))
 		default:
 			r.hold("%s has a lower %s, and is not yet healthy on this value of %s", lowest.Key, marks.Order, name)
 		}
@@ -150,17 +157,41 @@ func (r reader) proves(keys []string) bool {
 		!slices.ContainsFunc(keys, func(key string) bool { return !r.input.Reads(key) })
 }
 
+// isProvedBy passes over a proof from before the reader was rolled to another value.
+// A password that comes back may have been switched off since.
+func (r reader) isProvedBy(provers []reader) bool {
+	if i := r.lastRotation(r.object.ID); i >= 0 && r.Baseline.History[i].Change(r.object.ID).Content != r.object.content {
+		provers = slices.DeleteFunc(slices.Clone(provers), func(p reader) bool { return p.roll.Started.Before(r.Baseline.History[i].Started) })
+	}
+	return len(provers) > 0 && !slices.ContainsFunc(r.object.Keys, func(key string) bool {
+		return !slices.ContainsFunc(provers, func(p reader) bool { return p.proves([]string{key}) })
+	})
+}
+
+// wasUndoneUnproved reports whether the reader was taken off the current value before its roll to that had completed.
+func (r reader) wasUndoneUnproved() bool {
+	i := r.lastRotation(r.object.ID)
+	if !r.object.Behind || i < 0 {
+		return false
+	}
+	roll := r.Baseline.History[i]
+	return roll.Change(r.object.ID).Content == r.object.content && roll.Outcome != baseline.Completed && !roll.Served
+}
+
+// canProve goes by the next roll, which does not count keyturn's own unfinished one as ill health.
 func (r reader) canProve() bool {
-	return r.startsPods() && r.Status.Health == kinds.Healthy
+	return r.startsPods() && !r.Next.roll.WasUnhealthy
 }
 
 // awaitFirst lets one of those that state no order go alone, until the keys that
 // each needs are proved.
 func awaitFirst(name marks.Name, readers []reader, canGo map[cluster.Key]bool) {
 	var provers, unproved []reader
-	var moving *reader
+	var moving, undone *reader
 	for i, r := range readers {
 		switch {
+		case r.Order == nil && r.wasUndoneUnproved():
+			undone = &readers[i]
 		case r.Order == nil && r.State == Urgent && r.needs() && !r.Next.roll.WasUnhealthy:
 			// It goes now in any case, and will show whether the value works.
 			r.roll = &r.Next.roll
@@ -173,14 +204,18 @@ func awaitFirst(name marks.Name, readers []reader, canGo map[cluster.Key]bool) {
 		}
 	}
 	for _, r := range readers {
-		isProved := func(key string) bool {
-			return slices.ContainsFunc(provers, func(p reader) bool { return p.proves([]string{key}) })
-		}
-		if r.Order == nil && r.needs() && canGo[r.Key] && (len(provers) == 0 || slices.ContainsFunc(r.object.Keys, func(key string) bool { return !isProved(key) })) {
+		if r.Order == nil && r.needs() && canGo[r.Key] && !r.isProvedBy(provers) {
 			unproved = append(unproved, r)
 		}
 	}
 	if len(unproved) == 0 {
+		return
+	}
+	// Whoever undid it may have seen it fail before keyturn could.
+	if undone != nil && moving == nil {
+		for _, r := range unproved {
+			r.holdForRetry(fmt.Sprintf("%s tried %s first", undone.Key, name))
+		}
 		return
 	}
 	first := slices.MinFunc(unproved, byRisk)

@@ -78,7 +78,8 @@ type Assessment struct {
 	// Next is the roll that it needs, if any, and Wait what stands in its way, if anything.
 	Next *Next
 	Wait *Wait
-	// IsOverdue means that it has been waiting for a slot for so long that nothing may be giving them out.
+	// IsOverdue means that a wait of a planned kind may not end by itself: it has had
+	// no slot for so long that nothing may be giving them out, or an earlier stage was undone.
 	IsOverdue bool
 	// StuckPods are those to delete in the state PodStuck.
 	StuckPods []cluster.Identity
@@ -107,6 +108,8 @@ type Assessment struct {
 	mayRetry, retries bool
 	// noWayBack says why a failed roll cannot be rolled back, if that is so.
 	noWayBack string
+	// isDown means that it has a rejection, that pods fail on their pins, and that none is Ready.
+	isDown bool
 	// otherValueAt is when a workload that is down is tried on its other value, or zero.
 	otherValueAt time.Time
 }
@@ -138,6 +141,7 @@ func Assess(facts Facts, policy Policy) Assessment {
 	a.heedIgnore()
 	a.noteService()
 	a.followLastRoll()
+	a.judgeReturn()
 	a.noteOutage()
 	a.noticeUndo()
 	a.compare()

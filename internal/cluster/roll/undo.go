@@ -42,14 +42,37 @@ func (a *assessor) noticeUndo() {
 	if !a.strayed {
 		b.Pins = pins
 	}
-	// They were undone together, and may only work together.
-	if slices.ContainsFunc(a.Inputs, func(input follow.Input) bool {
+	for _, input := range a.Inputs {
 		then, behind := b.Behind[input.ID.String()]
-		seen := a.facts.Observations[input.ID]
-		return behind && !seen.Absent && (then.Absent || len(baseline.ChangedKeys(then, seen.Entry)) > 0)
-	}) {
-		b.Behind, b.Undo = nil, nil
+		if seen := a.facts.Observations[input.ID]; behind && !seen.Absent && (then.Absent || len(baseline.ChangedKeys(then, seen.Entry)) > 0) {
+			*b = a.withoutUndo(input.ID)
+		}
 	}
+}
+
+// withoutUndo returns the baseline less the undo of an object, and of those that
+// changed together with it, since they may only work together.
+func (a Assessment) withoutUndo(name marks.Name) baseline.Baseline {
+	b := a.Baseline
+	b.Behind, b.Undo = maps.Clone(b.Behind), maps.Clone(b.Undo)
+	own := a.lastRotation(name)
+	for _, input := range a.Inputs {
+		if other := a.lastRotation(input.ID); other == own || other < 0 || own < 0 {
+			delete(b.Behind, input.ID.String())
+			delete(b.Undo, input.ID)
+		}
+	}
+	return b
+}
+
+// lastRotation returns the place in the history of the last roll to a new value of an object, or -1.
+func (a Assessment) lastRotation(name marks.Name) int {
+	for i, roll := range slices.Backward(a.Baseline.History) {
+		if roll.Change(name) != nil && (roll.Purpose == baseline.Rotation || roll.Purpose == baseline.Forward) {
+			return i
+		}
+	}
+	return -1
 }
 
 // reviewUndo forgets each undo that has been carried out, or has nothing left to keep.
@@ -179,11 +202,26 @@ func (a Assessment) Undoing(name marks.Name, suffix string) baseline.Baseline {
 	return b
 }
 
+// provedPins returns the template's, with those that the last roll is still trying
+// put back. An undo has no way back, so they must come again in a roll of their own.
+func (a *assessor) provedPins() copies.Pins {
+	former, back := a.Baseline.Former, copies.Pins{}
+	if former == nil || a.unsound(former.Pins) != "" {
+		return a.Template.Pins
+	}
+	for _, o := range a.Objects {
+		if suffix := former.Pins[o.ID]; suffix != "" && o.Pin != "" && !o.Behind {
+			back[o.ID] = suffix
+		}
+	}
+	return a.Template.Pins.With(back)
+}
+
 // Retrying returns the baseline without what keeps the workload from an object's current value.
 func (a Assessment) Retrying(name marks.Name) baseline.Baseline {
 	b := a.Baseline
 	if _, behind := b.Behind[name.String()]; behind {
-		b.Behind, b.Undo = nil, nil
+		b = a.withoutUndo(name)
 	}
 	if b.Rejection.Covers(name) || b.Rejection.TookAlong(name) {
 		b.Rejection = nil

@@ -85,7 +85,7 @@ func (a *assessor) reasonToWait() *Wait {
 		is |= failing
 	}
 	// A rollback never waits, and nor does taking it back.
-	if a.Next.Purpose == baseline.Forward {
+	if a.Next.Purpose == baseline.Forward || a.Next.Urgent && a.hasReturned() {
 		is |= stopped
 	}
 	if a.Object(a.policy.Revoking).Cause.bringsValue() {

@@ -159,7 +159,8 @@ func (w *world) checkCaughtUp() {
 		}
 		for _, l := range s.workloads {
 			keepsItBack := func(other *workload) bool {
-				return (other == l || other.order < l.order) && (other.undone[db] || other.undone[api])
+				// Of those that state no order, it may have been the first to try the value.
+				return (other == l || other.order < l.order || other.order == 0 && l.order == 0) && (other.undone[db] || other.undone[api])
 			}
 			if lack := s.lacks(l); lack != "" && !slices.ContainsFunc(s.workloads, keepsItBack) {
 				w.violate(noneLost, "%s; %s", lack, w.account(s, l))

@@ -145,7 +145,8 @@ func (c *Cluster) runDeployment(d *stored) {
 	}
 	all := slices.Concat(pods...)
 	ready = count(all, (*stored).isReady)
-	c.patch(d, fields{"status": fields{
+	revision := fields{"deployment.kubernetes.io/revision": fmt.Sprint(sets[newest].number("revision"))}
+	c.patch(d, fields{"metadata": fields{"annotations": revision}, "status": fields{
 		"observedGeneration": d.GetGeneration(), "replicas": int64(len(all)), "updatedReplicas": int64(len(pods[newest])),
 		"readyReplicas": ready, "availableReplicas": ready, "conditions": []any{fields{"type": "Available", "status": "True"}},
 	}})
