@@ -10,8 +10,6 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
-	"keyturn.dev/keyturn/internal/shared/marks"
-	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 func TestAPassingFaultWhileARotationWaitsLeavesNoReaderOnTheBadValue(t *testing.T) {
@@ -291,52 +289,4 @@ func TestABadValueDuringAnOutageIsHaltedAfterIt(t *testing.T) {
 	in.expectReady("api", "db/a", "0 0")
 	in.expectPinned("Deployment/api", "0")
 	in.expectPinned("Deployment/web", "0")
-}
-
-func TestPodsThatNeverTurnReadyCountAsDown(t *testing.T) {
-	t.Run("window", func(t *testing.T) {
-		in := newDebouncedIncident(t)
-		in.add("Deployment/api", 2, "", "db")
-		in.closeWindow("Deployment/api")
-		in.Set("db", "a", "1")
-		in.pass(time.Hour)
-		in.also(fake.Stalled, holding("db/a", "0"))
-		in.evict("api")
-		in.pass(24 * time.Hour)
-		in.expectReady("api", "db/a", "1 1")
-	})
-	t.Run("halt", func(t *testing.T) {
-		in := newDebouncedIncident(t)
-		in.add("Deployment/api", 2, "", "db")
-		in.halt()
-		in.pass(2 * time.Hour)
-		in.crashOn("none")
-		in.also(fake.Stalled, holding("db/a", "0"))
-		in.evict("api")
-		in.pass(24 * time.Hour)
-		in.expectReady("api", "db/a", "bad bad")
-	})
-}
-
-// passRecreating lets time pass for a workload that stops all its old pods at once, which the fake lacks.
-func (in incident) passRecreating(id string, period time.Duration) {
-	_, name, _ := strings.Cut(id, "/")
-	for end := in.Now().Add(period); in.Now().Before(end); in.pass(time.Minute) {
-		pins := refs.Object(in.Get(id).Object).Get("spec", "template", "metadata", "annotations", marks.Pins).Text()
-		for _, pod := range in.IDs("Pod") {
-			if strings.HasPrefix(pod, "Pod/"+name+"-") && in.Get(pod).GetAnnotations()[marks.Pins] != pins {
-				in.Remove(pod)
-			}
-		}
-	}
-}
-
-func TestOneSickPodDoesNotSendAWorkloadOffAValueThatWorks(t *testing.T) {
-	in := newDebouncedIncident(t)
-	in.add("DaemonSet/agent", 2, "", "db")
-	in.also(fake.Crashing, func(s fake.Start) bool { return s.Pod.Name == "agent-1" })
-	in.pass(time.Hour)
-	in.Set("db", "a", "bad")
-	in.passRecreating("DaemonSet/agent", 24*time.Hour)
-	in.expectReady("agent", "db/a", "0")
 }

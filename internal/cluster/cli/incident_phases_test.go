@@ -36,14 +36,8 @@ func TestOneEventInEachPhaseOfABadRotation(t *testing.T) {
 					in.add(api, 2, "", "db", "token")
 					in.add("StatefulSet/store", 2, "", "db", "token")
 					in.also(fake.Crashing, holding("db/a", "worse"))
-					started := in.also(fake.Stalled, func(s fake.Start) bool {
-						return in.Now().Sub(in.Get("Pod/"+s.Pod.Name).GetCreationTimestamp().Time) < 10*time.Second
-					})
-					tick := func(period time.Duration) {
-						for range period / (5 * time.Second) {
-							in.pass(5 * time.Second)
-						}
-					}
+					started := in.also(fake.Stalled, func(s fake.Start) bool { return in.age(s) < 10*time.Second })
+					tick := func(period time.Duration) { in.tick(period, 5*time.Second) }
 					in.Set("db", "a", "bad")
 					if rest := after - 3*time.Minute; rest > 0 { // Nothing starts while it is halted.
 						tick(2 * time.Minute)

@@ -160,3 +160,110 @@ func TestWhatChangedTogetherComesBackTogetherAfterAnUndo(t *testing.T) {
 	in.pass(time.Hour)
 	in.expectReady("api", "token/t", "1 1")
 }
+
+func TestAPairOutlastsAWaitOfItsFirstReader(t *testing.T) {
+	for _, wait := range []string{"window", "paused"} {
+		t.Run(wait, func(t *testing.T) {
+			in := newTokenIncident(t)
+			in.add("Deployment/api", 2, "", "db", "token")
+			in.add("Deployment/web", 2, "", "db", "token")
+			in.also(fake.Crashing, func(s fake.Start) bool { return s.Values["db/a"] != s.Values["token/t"] })
+			in.Set("db", "a", "1")
+			in.pass(2 * time.Minute)
+			if wait == "window" {
+				in.closeWindow("Deployment/api")
+			} else {
+				in.Annotate("Deployment/api", "paused", "true")
+			}
+			in.Set("token", "t", "1")
+			in.pass(10 * time.Minute)
+			in.Annotate("Deployment/api", "paused", "false")
+			in.pass(14 * 24 * time.Hour)
+			in.expectReady("api", "db/a", "1 1")
+			in.expectReady("web", "db/a", "1 1")
+		})
+	}
+}
+
+func TestOneCrashDoesNotBringBackAValueThatItFailedOn(t *testing.T) {
+	in := newTokenIncident(t)
+	in.add("StatefulSet/api", 3, "", "db", "token")
+	in.add("Deployment/web", 2, "", "token")
+	in.also(fake.Crashing, holding("token/t", "bad"))
+	in.halt()
+	in.pass(2 * time.Hour)
+	in.closeWindow("StatefulSet/api")
+	in.Set("token", "t", "bad")
+	in.pass(2 * time.Hour)
+	before := strings.Count(in.Started("api", "db/a"), "bad")
+	mend := in.also(fake.Crashing, func(s fake.Start) bool { return s.Pod.Name == "api-2" })
+	in.pass(time.Minute)
+	mend()
+	in.pass(24 * time.Hour)
+	if strings.Count(in.Started("api", "db/a"), "bad") > before {
+		in.failf("api, with two Ready pods, got the password that it failed on: %s", in.purposes("StatefulSet/api"))
+	}
+	in.expectReady("api", "db/a", "0 0 0")
+}
+
+func TestAnUndoOutlastsAnotherOnAReaderThatNeverRolled(t *testing.T) {
+	in := newTokenIncident(t)
+	in.add("Deployment/api", 2, "", "db", "token")
+	in.add("Deployment/web", 2, "", "db", "token")
+	in.Annotate("Deployment/web", "paused", "true")
+	in.Set("db", "a", "wrong")
+	in.pass(time.Hour)
+	in.must(nil, in.undo(""))
+	in.Annotate("Deployment/web", "paused", "false")
+	in.pass(24 * time.Hour)
+	in.Set("token", "t", "wrong")
+	in.pass(time.Hour)
+	in.must(nil, func(s cli.Session) error {
+		return s.Undo(t.Context(), marks.Name{Kind: refs.Secret, Name: "token"}, "")
+	})
+	in.pass(time.Hour)
+	in.expectReady("web", "db/a", "0 0")
+	in.Set("token", "t", "1")
+	in.pass(time.Hour)
+	in.expectReady("web", "db/a", "0 0")
+}
+
+func TestStatusNamesTheSecretThatBrokeIt(t *testing.T) {
+	in := newTokenIncident(t)
+	in.add("Deployment/api", 2, "keyturn.dev/on-failure: halt", "db", "token")
+	in.also(fake.Crashing, holding("token/t", "bad"))
+	in.Set("db", "a", "1")
+	in.pass(20 * time.Second)
+	in.Set("token", "t", "bad")
+	in.pass(24 * time.Hour)
+	out, _ := in.status(nil)
+	in.expectLines(out, 1, "Halted", "secret/token changed", "failed on that")
+}
+
+func TestWhatWentAlongStaysHaltedWhenTheWayBackFails(t *testing.T) {
+	for _, id := range []string{"Deployment/api", "StatefulSet/api"} {
+		for _, cause := range []string{"old password off", "outage"} {
+			t.Run(id+"/"+cause, func(t *testing.T) {
+				in := newTokenIncident(t)
+				in.add(id, 1, "", "db", "token")
+				in.add("StatefulSet/store", 1, "", "token")
+				in.also(fake.Crashing, holding("token/t", "bad"))
+				in.Set("db", "a", "1")
+				in.pass(20 * time.Second)
+				mend := func() {}
+				if cause == "outage" {
+					mend = in.also(fake.Crashing, holding("db/a", "0"))
+				} else {
+					in.also(fake.Crashing, holding("db/a", "0"))
+				}
+				in.Set("token", "t", "bad")
+				in.pass(3 * time.Minute)
+				mend()
+				in.pass(48 * time.Hour)
+				if started := in.Started("store", "token/t"); strings.Contains(started, "bad") {
+					in.failf("store started on %s; api: %s", started, in.purposes(id))
+				}
+			})
+		}
+	}
+}

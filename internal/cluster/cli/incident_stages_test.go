@@ -187,3 +187,39 @@ func TestASecondWriteGoesToTheSameFirstReader(t *testing.T) {
 	in.pass(5 * time.Minute)
 	in.expectReady("store", "db/a", "0")
 }
+
+func TestAFirstReaderThatCannotStartPodsDoesNotStarveTheOthers(t *testing.T) {
+	for _, every := range []time.Duration{5 * time.Minute, 9 * time.Minute} {
+		t.Run(every.String(), func(t *testing.T) {
+			in := newDebouncedIncident(t)
+			in.add("Deployment/api", 2, "", "db")
+			in.add("Deployment/web", 2, "", "db")
+			since := in.Now()
+			in.also(fake.NoImage, func(s fake.Start) bool { return s.Workload == "api" && in.age(s) <= in.Now().Sub(since) })
+			for i := range 5 {
+				in.Set("db", "a", fmt.Sprint(i+1))
+				in.pass(every)
+			}
+			if in.pinnedTo("Deployment/web") == "0" {
+				in.failf("web got none of 5 good values")
+			}
+		})
+	}
+}
+
+func TestAnOldRollIsNoProofForReadersThatCameLater(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("Deployment/batch", 1, "", "db")
+	in.Set("db", "a", "1")
+	in.pass(30 * 24 * time.Hour)
+	in.closeWindow("Deployment/batch")
+	in.Set("db", "a", "2")
+	in.pass(time.Hour)
+	for _, id := range []string{"StatefulSet/a", "StatefulSet/b", "StatefulSet/c"} {
+		in.add(id, 1, "", "db")
+	}
+	in.also(fake.Crashing, func(s fake.Start) bool { return s.Values["db/a"] == "1" && s.Workload != "batch" })
+	in.Set("db", "a", "1")
+	in.pass(5 * time.Minute)
+	in.expectReached("1", "a batch")
+}

@@ -190,3 +190,14 @@ func (in incident) expectProblems(want int, parts ...string) {
 	}
 	in.expectLines(out, 1, parts...)
 }
+
+func (in incident) age(s fake.Start) time.Duration {
+	return in.Now().Sub(in.Get("Pod/" + s.Pod.Name).GetCreationTimestamp().Time)
+}
+
+// tick passes time in steps, for a kubelet that goes by the clock.
+func (in incident) tick(period, step time.Duration) {
+	for range period / step {
+		in.pass(step)
+	}
+}

@@ -99,7 +99,7 @@ func (a *assessor) triesAlone() bool {
 // reviewAlong forgets what has changed again, or has worked alone.
 func (a *assessor) reviewAlong() {
 	rejection, last := *a.Baseline.Rejection, a.Baseline.Last()
-	isOpen := last != nil && (last.Outcome == baseline.UnderWay || last.Outcome == baseline.Failed && last.Blamed)
+	isOpen := last != nil && (last.Outcome == baseline.UnderWay || last.Outcome == baseline.Failed && !last.Served)
 	rejection.Along = slices.DeleteFunc(slices.Clone(rejection.Along), func(change baseline.Change) bool {
 		return !slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
 			return o.ID.String() == change.Object && o.content == change.Content && (o.Cause.bringsValue() || isOpen)
@@ -185,6 +185,8 @@ type Halt struct {
 	RetryAt time.Time
 	// IsTried means that it is about to, or is doing so now.
 	IsTried bool
+	// Without are the objects that it has yet to get, and so failed without.
+	Without []marks.Name
 }
 
 // Halts returns those that the assessments of one namespace hold.
@@ -194,12 +196,21 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 		for _, a := range assessments {
 			for _, o := range a.Objects {
 				if _, halted := halts[o.ID]; !halted && covers(a.Baseline.Rejection, o.ID) && !a.Baseline.Rejection.Secondhand {
-					halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt(), IsTried: a.isTrying(o.ID)}
+					halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt(), IsTried: a.isTrying(o.ID), Without: a.failedWithout()}
 				}
 			}
 		}
 	}
 	return halts
+}
+
+func (a Assessment) failedWithout() (names []marks.Name) {
+	for _, o := range a.Objects {
+		if r := a.Baseline.Rejection; o.Cause == Changed && !r.Covers(o.ID) && !r.TookAlong(o.ID) {
+			names = append(names, o.ID)
+		}
+	}
+	return names
 }
 
 // isTrying reports whether the workload tries a halted object again, or is about to.
@@ -232,6 +243,8 @@ func (a *assessor) halted() *Wait {
 			a.retries = true
 		case own.Covers(o.ID):
 			return a.unlessExpiring(Wait{Reason: cluster.Halted, Until: retryAt, Message: fmt.Sprintf("it failed on this value of %s", o.ID)})
+		case halted && a.mayRetry && !own.TookAlong(o.ID) && slices.ContainsFunc(halt.Without, own.Covers):
+			// Each has failed on one half, and nobody has tried the two together.
 		case halted:
 			wait := a.unlessExpiring(Wait{Reason: cluster.Halted, Until: halt.RetryAt, Message: fmt.Sprintf("%s failed on this value of %s", halt.By, o.ID)})
 			if wait != nil {

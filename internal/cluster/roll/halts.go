@@ -25,7 +25,7 @@ func ExplainHalts(inv *cluster.Inventory, assessments []*Assessment) {
 func (a *Assessment) haltMessage(inv *cluster.Inventory, all []*Assessment) string {
 	rejection := a.Baseline.Rejection
 	var changes []string
-	for _, change := range rejection.Changes {
+	for _, change := range slices.Concat(rejection.Changes, rejection.Along) {
 		changes = append(changes, describe(change))
 	}
 	sentences := []string{fmt.Sprintf("%s, and %s failed on that at %s: %s", strings.Join(changes, "; "), a.Key, stamp(rejection.At), rejection.Detail), a.whereItStands()}

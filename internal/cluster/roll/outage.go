@@ -47,9 +47,14 @@ func (a *assessor) isFailing() bool {
 	return slices.ContainsFunc(pods, (*cluster.Pod).Failing) || !anyReady(a.Pods) && slices.ContainsFunc(pods, a.isOverdue)
 }
 
+// cannotStart reports whether a pod is kept from running by something that no value has a part in.
+func cannotStart(pod *cluster.Pod) bool {
+	return pod.Fault == cluster.ImagePull || pod.Fault == cluster.Unschedulable
+}
+
 // failsToRun is isOverdue for a pod that came to read its values, and got its pins.
 func (a *assessor) failsToRun(pod *cluster.Pod) bool {
-	return pod.Fault != cluster.ImagePull && pod.Fault != cluster.Unschedulable && !pod.HasUnbound() && a.isOverdue(pod)
+	return !cannotStart(pod) && !pod.HasUnbound() && a.isOverdue(pod)
 }
 
 // anyStaysReady reports whether one of some pods has been Ready for the soak. With
@@ -84,6 +89,9 @@ func (a *assessor) noteService() {
 	if !a.anyStaysReady(slices.DeleteFunc(a.podsOf(*last), (*cluster.Pod).HasUnbound)) {
 		return
 	}
+	if last.Purpose == baseline.Rollback && last.Outcome == baseline.UnderWay {
+		return // judgeReturn needs the count until this try has ended.
+	}
 	if b.Returns = 0; isInDoubt {
 		last.Served, last.Untried, b.Former = true, false, nil
 		*b = b.WithLast(*last)
@@ -100,7 +108,7 @@ func (a *assessor) noteOutage() {
 	a.isDown = !anyReady(a.Pods) && slices.ContainsFunc(a.Pods, a.failsToRun)
 	switch {
 	// What counts is how it began: whoever is paged may restart it.
-	case rejection.DownSince.IsZero() && a.isDown && a.isKnownRevision():
+	case rejection.DownSince.IsZero() && len(a.Pods) > 0 && !anyReady(a.Pods) && a.isKnownRevision():
 		rejection.DownSince = cluster.Second(a.facts.Now)
 	case !rejection.DownSince.IsZero() && (len(a.Pods) == 0 && a.Status.Replicas == 0 || a.anyStaysReady(a.Pods)):
 		rejection.DownSince = time.Time{}
@@ -152,13 +160,21 @@ func (a *assessor) hasReturned() bool {
 // have brought back only some of its pods. With all of them back, the next roll
 // shows whose fault it was. With one that is always sick, no roll would.
 func (a *assessor) judgeReturn() {
-	history := a.Baseline.History
-	if !a.hasReturned() || a.Baseline.Rejection != nil || len(history) < 2 {
+	history, rejection := a.Baseline.History, a.Baseline.Rejection
+	if len(history) < 2 {
 		return
 	}
 	left, last := history[len(history)-2], history[len(history)-1]
-	if pods := a.podsOf(last); last.Outcome == baseline.Failed && last.Made(a.Template.Marks) && anyReady(pods) &&
-		slices.ContainsFunc(pods, (*cluster.Pod).Failing) && !failsByADeploy(pods) {
+	if last.Purpose != baseline.Rollback || left.Purpose != baseline.Rotation || left.Blamed || !last.Made(a.Template.Marks) {
+		return
+	}
+	switch pods := a.podsOf(last); {
+	case rejection != nil:
+		// If it was made here, the rest of the pods have come back after all.
+		if last.Outcome == baseline.Completed && rejection.Retries == 0 && !rejection.At.Before(last.Started) {
+			a.Baseline.Rejection = nil
+		}
+	case a.hasReturned() && last.Outcome == baseline.Failed && anyReady(pods) && slices.ContainsFunc(pods, a.isOverdue) && !failsByADeploy(pods):
 		if a.reject(left, false); a.Baseline.Rejection != nil {
 			a.Baseline.Rejection.Outage = true
 		}

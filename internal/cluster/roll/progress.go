@@ -164,7 +164,7 @@ func (a Assessment) isRollout() bool { return a.GroupKind() == refs.Rollout || l
 // for pods that never came to read it, nor for what was wrong before.
 func (a *assessor) stalled(roll baseline.Roll, pods []*cluster.Pod, detail string, hadPods bool) verdict {
 	for _, pod := range pods {
-		if pod.Fault == cluster.ImagePull || pod.Fault == cluster.Unschedulable {
+		if cannotStart(pod) {
 			return verdict{outcome: baseline.Failed, detail: fmt.Sprintf("%s, since the pod %s is %s", detail, pod.Name, pod.Fault)}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
@@ -59,9 +58,15 @@ func (a *assessor) rollBack() *Next {
 // failsOnOldPins reports whether pods are down on a value that the original has
 // left: the old password was switched off, or a deploy needs the new one.
 func (a *assessor) failsOnOldPins() bool {
-	if !slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
-		return o.Cause == Changed && o.Pin != "" && !a.Baseline.Rejection.Covers(o.ID)
-	}) {
+	var hasHalted, hasOther bool
+	for _, o := range a.Objects {
+		if _, halted := a.haltOf(o); o.Cause == Changed && o.Pin != "" {
+			halted = halted || a.Baseline.Rejection.Covers(o.ID)
+			hasHalted, hasOther = hasHalted || halted, hasOther || !halted
+		}
+	}
+	// A roll past a halt would take along what it has itself failed on.
+	if !hasOther && (!hasHalted || a.Baseline.Rejection != nil) {
 		return false
 	}
 	var from time.Time
@@ -73,7 +78,8 @@ func (a *assessor) failsOnOldPins() bool {
 			return true
 		case !pod.UnreadySince.IsZero():
 			from = cluster.Latest(from, pod.UnreadySince.Add(unreadyFor))
-		case pod.Ready() || pod.Fault != "" || a.policy.Timeout == 0:
+		// A start that may only be slow is no reason to take a halted value.
+		case pod.Ready() || pod.Fault != "" || a.policy.Timeout == 0 || !hasOther:
 			all = false
 		default: // It has never been Ready, and gets as long as a pod of a roll.
 			from = cluster.Latest(from, pod.Created.Add(a.policy.Timeout))

@@ -160,8 +160,13 @@ func (r reader) proves(keys []string) bool {
 // isProvedBy passes over a proof from before the reader was rolled to another value.
 // A password that comes back may have been switched off since.
 func (r reader) isProvedBy(provers []reader) bool {
-	if i := r.lastRotation(r.object.ID); i >= 0 && r.Baseline.History[i].Change(r.object.ID).Content != r.object.content {
-		provers = slices.DeleteFunc(slices.Clone(provers), func(p reader) bool { return p.roll.Started.Before(r.Baseline.History[i].Started) })
+	for _, roll := range slices.Backward(r.Baseline.History) {
+		if change := roll.Change(r.object.ID); change != nil && change.Content != "" {
+			if change.Content != r.object.content {
+				provers = slices.DeleteFunc(slices.Clone(provers), func(p reader) bool { return p.roll.Started.Before(roll.Started) })
+			}
+			break
+		}
 	}
 	return len(provers) > 0 && !slices.ContainsFunc(r.object.Keys, func(key string) bool {
 		return !slices.ContainsFunc(provers, func(p reader) bool { return p.proves([]string{key}) })
@@ -178,9 +183,10 @@ func (r reader) wasUndoneUnproved() bool {
 	return roll.Change(r.object.ID).Content == r.object.content && roll.Outcome != baseline.Completed && !roll.Served
 }
 
-// canProve goes by the next roll, which does not count keyturn's own unfinished one as ill health.
+// canProve goes by the next roll, which does not count keyturn's own unfinished one as
+// ill health. That one may have shown that new pods do not come to read a value.
 func (r reader) canProve() bool {
-	return r.startsPods() && !r.Next.roll.WasUnhealthy
+	return r.startsPods() && !r.Next.roll.WasUnhealthy && !slices.ContainsFunc(r.Pods, cannotStart)
 }
 
 // awaitFirst lets one of those that state no order go alone, until the keys that

@@ -57,7 +57,7 @@ func (a Assessment) withoutUndo(name marks.Name) baseline.Baseline {
 	b.Behind, b.Undo = maps.Clone(b.Behind), maps.Clone(b.Undo)
 	own := a.lastRotation(name)
 	for _, input := range a.Inputs {
-		if other := a.lastRotation(input.ID); other == own || other < 0 || own < 0 {
+		if other := a.lastRotation(input.ID); other == own {
 			delete(b.Behind, input.ID.String())
 			delete(b.Undo, input.ID)
 		}
