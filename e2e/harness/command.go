@@ -24,6 +24,9 @@ type Command struct {
 	Env   []string
 	Dir   string
 	Stdin string
+
+	// deaf makes Start keep the program from listening on any socket.
+	deaf bool
 }
 
 // Result is how a Command ended.

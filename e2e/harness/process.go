@@ -42,9 +42,15 @@ func (c Command) start() (*Process, error) {
 	started := make(chan error)
 	go func() {
 		// Linux ties a child to the thread that started it, so keep that thread.
+		// It stays locked, so that it ends here and nothing else runs on a deaf one.
 		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
 		defer close(p.done)
+		if c.deaf {
+			if err := deafenThread(); err != nil {
+				started <- err
+				return
+			}
+		}
 		started <- cmd.Start()
 		_ = cmd.Wait()
 	}()
