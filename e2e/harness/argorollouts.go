@@ -1,15 +1,11 @@
 package harness
 
 import (
-	"encoding/json"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
 // Rollout is the kind of Argo Rollouts.
@@ -26,22 +22,11 @@ func (c *Cluster) RolloutCRDs(t testing.TB) {
 }
 
 func (c *Cluster) installRolloutCRDs() error {
-	download := exec.Command("go", "mod", "download", "-json", "github.com/argoproj/argo-rollouts")
-	download.Dir = Root("e2e", "rollouts")
-	output, err := download.Output()
-	var module struct{ Dir string }
-	if err == nil {
-		err = json.Unmarshal(output, &module)
-	}
-	if err != nil {
-		return fmt.Errorf("downloading the module of Argo Rollouts: %w\n%s", err, output)
-	}
-	crds := filepath.Join(module.Dir, "manifests", "crds")
+	crds := filepath.Join("manifests", "crds")
 	if os.Getenv(rolloutsController) == "" {
 		crds = filepath.Join(crds, "rollout-crd.yaml") // The others are large, and the stand-in needs none.
 	}
-	_, err = envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: []string{crds}, ErrorIfPathMissing: true, MaxTime: patience})
-	return err
+	return c.installModuleCRDs("rollouts", "github.com/argoproj/argo-rollouts", crds)
 }
 
 // ArgoRollouts runs the Rollouts of a namespace until the test ends: with Argo's

@@ -35,6 +35,7 @@ type Cluster struct {
 	cancel      context.CancelFunc
 	certManager func() error
 	rolloutCRDs func() error
+	argoCDCRDs  func() error
 }
 
 var shared struct {
@@ -75,6 +76,7 @@ func (c *Cluster) start(withPods bool) (err error) {
 	c.cancel = cancel
 	c.certManager = sync.OnceValue(func() error { return c.startCertManager(ctx) })
 	c.rolloutCRDs = sync.OnceValue(c.installRolloutCRDs)
+	c.argoCDCRDs = sync.OnceValue(c.installArgoCDCRDs)
 	if c.plane.dir, err = os.MkdirTemp(scratch, "cluster-"); err != nil {
 		return err
 	}

@@ -1,0 +1,31 @@
+package harness
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+// installModuleCRDs installs files or directories of a Go module, at the
+// version that e2e/<pin>/go.mod requires.
+func (c *Cluster) installModuleCRDs(pin, module string, paths ...string) error {
+	download := exec.Command("go", "mod", "download", "-json", module)
+	download.Dir = Root("e2e", pin)
+	output, err := download.Output()
+	var downloaded struct{ Dir string }
+	if err == nil {
+		err = json.Unmarshal(output, &downloaded)
+	}
+	if err != nil {
+		return fmt.Errorf("downloading %s: %w\n%s", module, err, output)
+	}
+	options := envtest.CRDInstallOptions{ErrorIfPathMissing: true, MaxTime: patience}
+	for _, path := range paths {
+		options.Paths = append(options.Paths, filepath.Join(downloaded.Dir, path))
+	}
+	_, err = envtest.InstallCRDs(c.Config, options)
+	return err
+}
