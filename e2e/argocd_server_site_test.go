@@ -1,0 +1,245 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+	"sigs.k8s.io/yaml"
+
+	"keyturn.dev/keyturn/e2e/harness"
+)
+
+const argocdRefresh = "argocd.argoproj.io/refresh"
+
+// argocdApp is what the tests read of an Application.
+type argocdApp struct {
+	Metadata  metav1.ObjectMeta
+	Operation *struct{}
+	Status    struct {
+		Sync           struct{ Status, Revision string }
+		Health         struct{ Status string }
+		OperationState struct{ Phase, Message string }
+		Conditions     []struct{ Type, Message string }
+		Resources      []argocdResource
+	}
+}
+
+func argocdDecode(object runtime.Object) (app argocdApp, err error) {
+	data, err := json.Marshal(object)
+	if err == nil {
+		err = json.Unmarshal(data, &app)
+	}
+	return app, err
+}
+
+type argocdResource struct {
+	Kind, Name, Status string
+	RequiresPruning    bool
+}
+
+func (r argocdResource) id() string { return r.Kind + "/" + r.Name }
+
+// argocdSite is a namespace that an Argo CD of its own deploys to, from the
+// directory shop of a git repository, as the Application shop.
+type argocdSite struct {
+	clusterSite
+	argo *harness.ArgoCD
+	apps dynamic.ResourceInterface
+	repo string
+}
+
+func newArgocdSite(s clusterSite, options harness.ArgoCDOptions) argocdSite {
+	s.t.Helper()
+	options.Destination = s.ns
+	a := argocdSite{clusterSite: s, argo: s.StartArgoCD(s.t, options), repo: s.t.TempDir()}
+	a.apps = dynamic.NewForConfigOrDie(s.Config).Resource(harness.Application.GroupVersion().WithResource("applications")).Namespace(a.argo.Namespace)
+	a.git("init", "--initial-branch=main")
+	return a
+}
+
+func (a argocdSite) git(args ...string) string {
+	a.t.Helper()
+	// A git hook that runs the tests sets variables which lead to its own repository.
+	command := harness.Command{Path: "env", Dir: a.repo, Args: []string{
+		"-i", "PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "git", "-c", "user.name=test", "-c", "user.email=test@example.com",
+	}}
+	command.Args = append(command.Args, args...)
+	return strings.TrimSpace(command.Output(a.t))
+}
+
+// commit writes files by their paths, and commits the whole work tree.
+func (a argocdSite) commit(files map[string]string) {
+	a.t.Helper()
+	writeFiles(a.t.(*testing.T), a.repo, files)
+	a.git("add", "--all")
+	a.git("commit", "--allow-empty", "--message=change")
+}
+
+// createApp creates the example's Application, led to the site, after merge patches in YAML.
+func (a argocdSite) createApp(patches ...string) {
+	a.t.Helper()
+	app := &unstructured.Unstructured{Object: decodeFile[map[string]any](a.t.(*testing.T), harness.Root("examples", "argocd", "application.yaml"))}
+	site := fmt.Sprintf(`{metadata: {namespace: %s}, spec: {source: {repoURL: "file://%s"}, destination: {server: %q, namespace: %s}}}`,
+		a.argo.Namespace, a.repo, a.Config.Host, a.ns)
+	for _, text := range append(patches, site) {
+		var patch map[string]any
+		a.must(yaml.Unmarshal([]byte(text), &patch))
+		argocdMerge(app.Object, patch)
+	}
+	_, err := a.apps.Create(a.t.Context(), app, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	a.must(err)
+}
+
+func argocdMerge(object, patch map[string]any) {
+	for key, value := range patch {
+		inner, isMap := object[key].(map[string]any)
+		switch innerPatch, patchIsMap := value.(map[string]any); {
+		case isMap && patchIsMap:
+			argocdMerge(inner, innerPatch)
+		case value == nil:
+			delete(object, key)
+		default:
+			object[key] = value
+		}
+	}
+}
+
+// patchApp takes a merge patch in YAML.
+func (a argocdSite) patchApp(patch string) {
+	a.t.Helper()
+	body, err := yaml.YAMLToJSON([]byte(patch))
+	a.must(err)
+	_, err = a.apps.Patch(a.t.Context(), "shop", types.MergePatchType, body, metav1.PatchOptions{FieldValidation: metav1.FieldValidationStrict})
+	a.must(err)
+}
+
+func (a argocdSite) app() argocdApp {
+	a.t.Helper()
+	object, err := a.apps.Get(a.t.Context(), "shop", metav1.GetOptions{})
+	a.must(err)
+	app, err := argocdDecode(object)
+	a.must(err)
+	return app
+}
+
+// awaitApp has Argo CD compare the app anew, in place of its poll of git, until
+// it has no sync to run and check passes.
+func (a argocdSite) awaitApp(check func(argocdApp) error) (app argocdApp) {
+	a.t.Helper()
+	var asked time.Time
+	refresh := func() {
+		if time.Since(asked) > time.Second { // More would only keep it busy.
+			asked = time.Now()
+			a.patchApp("metadata: {annotations: {" + argocdRefresh + ": normal}}")
+		}
+	}
+	refresh()
+	a.argo.Eventually(a.t, func() error {
+		if app = a.app(); app.Metadata.Annotations[argocdRefresh] != "" || app.Operation != nil {
+			return fmt.Errorf("a refresh or a sync is under way: %+v", app.Status)
+		}
+		if err := check(app); err != nil {
+			refresh()
+			return fmt.Errorf("%w\nin %+v", err, app.Status)
+		}
+		return nil
+	})
+	return app
+}
+
+// awaitSynced waits until the app is Synced to the last commit and Healthy, with no warning.
+func (a argocdSite) awaitSynced() argocdApp {
+	a.t.Helper()
+	head := a.git("rev-parse", "HEAD")
+	return a.awaitApp(func(app argocdApp) error {
+		status := app.Status
+		return errors.Join(
+			clusterExpect("the revision", status.Sync.Revision, head),
+			clusterExpect("the state", status.Sync.Status+" "+status.Health.Status+" "+status.OperationState.Phase, "Synced Healthy Succeeded"),
+			clusterExpect("the conditions", len(status.Conditions), 0),
+		)
+	})
+}
+
+// awaitError waits until the app cannot be rendered, for a reason that holds text.
+func (a argocdSite) awaitError(text string) argocdApp {
+	a.t.Helper()
+	return a.awaitApp(func(app argocdApp) error {
+		return clusterLine(fmt.Sprint(app.Status.Conditions), "ComparisonError", text)
+	})
+}
+
+// expectResources compares the objects that Argo CD counts as the app's, each as "Kind/name".
+func (a argocdSite) expectResources(app argocdApp, want ...string) {
+	a.t.Helper()
+	var got []string
+	for _, resource := range app.Status.Resources {
+		got = append(got, resource.id())
+	}
+	a.must(clusterExpect("the app's objects", fmt.Sprint(slices.Sorted(slices.Values(got))), fmt.Sprint(slices.Sorted(slices.Values(want)))))
+}
+
+// watchDrift returns a function that lists each "Kind/name" which has been out
+// of sync since, however briefly. Self-heal would hide that from a poll.
+func (a argocdSite) watchDrift() (drifted func() string) {
+	a.t.Helper()
+	seen := a.app().Metadata.ResourceVersion
+	watcher, err := watchtools.NewRetryWatcherWithContext(a.t.Context(), seen, &cache.ListWatch{WatchFuncWithContext: a.apps.Watch})
+	a.must(err)
+	var mu sync.Mutex
+	var ids []string
+	go func() {
+		for event := range watcher.ResultChan() {
+			app, err := argocdDecode(event.Object)
+			if err != nil {
+				return
+			}
+			mu.Lock()
+			for _, resource := range app.Status.Resources {
+				if resource.Status != "Synced" || resource.RequiresPruning {
+					ids = append(ids, resource.id())
+				}
+			}
+			seen = app.Metadata.ResourceVersion
+			mu.Unlock()
+		}
+	}()
+	return func() (list string) {
+		a.t.Helper()
+		a.argo.Eventually(a.t, func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			list = strings.Join(slices.Compact(slices.Sorted(slices.Values(ids))), " ")
+			return clusterExpect("the version of the app that was last seen", seen, a.app().Metadata.ResourceVersion)
+		})
+		return list
+	}
+}
+
+// argocdLabelled gives a manifest of clusterWorkload the label that expectSelfHeal changes.
+func argocdLabelled(manifest string) string {
+	return strings.Replace(manifest, "metadata: {name:", "metadata: {labels: {from: git}, name:", 1)
+}
+
+// expectSelfHeal makes a workload drift in a way that rolls nothing, and waits
+// until Argo CD has undone that. It has then seen each earlier write to it too.
+func (a argocdSite) expectSelfHeal(id string) {
+	a.t.Helper()
+	a.patch(id, "metadata: {labels: {from: hand}}")
+	a.awaitApp(func(argocdApp) error { return clusterExpect("the label of "+id, a.get(id).GetLabels()["from"], "git") })
+	a.awaitSynced()
+}
