@@ -75,3 +75,10 @@ func (p Prometheus) get(path string, data any) error {
 	}
 	return json.Unmarshal(body, &struct{ Data any }{data})
 }
+
+// PrometheusCRDs installs the operator's own PodMonitor and PrometheusRule, of the release that e2e/prometheus pins.
+func (c *Cluster) PrometheusCRDs(t testing.TB) {
+	t.Helper()
+	const crds = "example/prometheus-operator-crd/monitoring.coreos.com_"
+	must(t, c.installModuleCRDs("prometheus", "github.com/prometheus-operator/prometheus-operator", crds+"podmonitors.yaml", crds+"prometheusrules.yaml"))
+}
