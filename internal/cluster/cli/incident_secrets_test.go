@@ -267,3 +267,14 @@ func TestWhatWentAlongStaysHaltedWhenTheWayBackFails(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusDoesNotBlameATokenThatIsBeingTriedAlone(t *testing.T) {
+	in := newTokenIncident(t)
+	in.add("Deployment/api", 2, "", "db", "token")
+	in.add("Deployment/web", 2, "", "token")
+	in.halt()
+	in.Set("token", "t", "1")
+	in.pass(20 * time.Second)
+	in.expectReady("api", "token/t", "1 1")
+	in.expectProblems(1, "Deployment/web", "Deployment/api has had this value of secret/token only beside one that may be bad")
+}

@@ -10,6 +10,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/cluster/status"
+	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/printable"
 )
 
@@ -165,8 +166,10 @@ func rolledByAnother(a roll.Assessment) string {
 		return "had its pod template changed by something else"
 	}
 	what := string(last.Purpose)
-	if len(last.Pins) > 0 {
-		what += " to " + last.Pins.String()
+	moved := maps.Clone(last.Pins)
+	maps.DeleteFunc(moved, func(name marks.Name, suffix string) bool { return last.FormerPins[name] == suffix })
+	if len(moved) > 0 {
+		what += " to " + moved.String()
 	}
 	return "rolled, by the controller or another sync: " + what
 }

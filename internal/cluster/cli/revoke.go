@@ -10,9 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/leak"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/revoked"
+	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/printable"
 )
@@ -77,12 +79,16 @@ func (s Session) Revoke(ctx context.Context, request Revocation, format Format) 
 	if s.results != nil {
 		report.Rolls = *s.results
 	}
-	verdict := "is nowhere in namespace " + s.Namespace + ". Switch it off where it is checked, too."
+	verdict := "is nowhere in namespace " + s.Namespace + ". Disable it in the database or service too."
 	switch {
 	case !report.Gone:
 		verdict = "is not gone. Remove it from the places above, and run this again. Switch it off as soon as no running pod needs it."
 	case s.DryRun:
 		verdict = "would then be nowhere in namespace " + s.Namespace + "."
+	}
+	// keyturn cannot know which value leaked, and an operator may not have written the new one yet.
+	if report.Gone && !r.keptSince.IsZero() {
+		verdict += " The value written at " + r.keptSince.UTC().Format(time.RFC3339) + " is still in use, so be sure that it is not the one that leaked."
 	}
 	what := r.Object.String()
 	if len(r.Keys) > 0 {
@@ -99,6 +105,10 @@ func (r *revoker) moveReaders(ctx context.Context) {
 	deadline := r.Ops.Clock.Now().Add(r.Timeout)
 	run := r.newRun(ctx, []*cluster.Inventory{r.Ops.Inventory(ctx, r.Namespace)}, func(step *ops.Step) bool { return step.Follows(r.Object) })
 	run.deadline = deadline
+	if isUntried(r.Object, run.plans()[0].Steps) {
+		fmt.Fprintf(r.Err, "warning: no live-pinned workload has run well on the current value of %s yet. revoke gives it to all of them at once, "+
+			"and none can be rolled back. To have it tried in stages, first run `kubectl keyturn wait -n %s %[1]s` while the controller runs\n", r.Object, r.Namespace)
+	}
 	// What could not be moved shows among the readers.
 	if err := run.finish(ctx); err != nil && ctx.Err() == nil {
 		for line := range strings.Lines(err.Error()) {
@@ -118,6 +128,19 @@ func (r *revoker) moveReaders(ctx context.Context) {
 	r.awaitReaders(ctx, r.Object, r.Keys, max(deadline.Sub(r.Ops.Clock.Now()), 0), func(readers []leak.Reader, _ []error) bool {
 		return slices.ContainsFunc(readers, func(reader leak.Reader) bool { return reader.Leaving })
 	})
+}
+
+// isUntried reports whether an object has live-pinned readers, and none is healthy on its current value.
+func isUntried(name marks.Name, steps []*ops.Step) (untried bool) {
+	for _, step := range steps {
+		if o := step.Object(name); o.Pin != "" && len(step.Pods) > 0 {
+			if o.Cause == roll.NoCause && !o.Behind && step.Status.Health == kinds.Healthy {
+				return false
+			}
+			untried = true
+		}
+	}
+	return untried
 }
 
 // allow takes back the revocation of the values that an object has now.

@@ -201,7 +201,7 @@ func (r *revoker) deleteCopy(ctx context.Context, inv *cluster.Inventory, f find
 	case outcome.Has(gc.Job):
 		place.Advice = "delete that Job; only one that is running already can be left to finish"
 	case outcome.Has(gc.Pod, gc.Template, gc.Consumer):
-		place.Advice = "move those off it"
+		place.Advice = "run this again once those are off it"
 	case outcome.Has(gc.Finalizer):
 		place.Advice = fmt.Sprintf("take the finalizer off, as with `kubectl keyturn release -n %s %s --holds`", r.Namespace, f.copy.ID())
 	case outcome.Has(gc.Mutable):

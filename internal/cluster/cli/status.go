@@ -59,9 +59,10 @@ func (s Session) plans(ctx context.Context, inventories []*cluster.Inventory) (p
 	}
 	slots := queue.Slots(s.Ops.Clock.Now())
 	for _, plan := range plans {
+		turnEnded := roll.LastTurnEnded(plan.Assessments(), s.Ops.Roll.Soak)
 		for _, step := range plan.Steps {
 			if step.State == roll.Due {
-				step.Assessment = step.Debounced(s.Ops.Clock.Now())
+				step.Assessment = step.UnderController(turnEnded, s.Ops.Clock.Now())
 			}
 			if step.State != roll.Due || slices.Contains(slots.Holders, step.Key) {
 				continue

@@ -67,3 +67,15 @@ func TestAnotherDebounceIsWorthNoWrite(t *testing.T) {
 		t.Errorf("at rest they wrote %q", made)
 	}
 }
+
+func TestStatusGivesTheControllerAMomentBetweenStages(t *testing.T) {
+	in := newDebouncing(t)
+	in.add("Deployment/web", 2, "", "db")
+	in.Set("db", "a", "1")
+	in.pass(30 * time.Second)
+	in.expectProblems(0, "Deployment/web", "pending: AwaitingStage")
+	in.Sleep(8 * time.Second)
+	in.expectProblems(0, "Deployment/web", "pending: AwaitingSync")
+	in.Sleep(10 * time.Second)
+	in.expectProblems(1, "Deployment/web", "StalePods")
+}

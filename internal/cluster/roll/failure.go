@@ -185,6 +185,8 @@ type Halt struct {
 	RetryAt time.Time
 	// IsTried means that it is about to, or is doing so now.
 	IsTried bool
+	// IsAlong means that the object only went along with one that it failed on.
+	IsAlong bool
 	// Without are the objects that it has yet to get, and so failed without.
 	Without []marks.Name
 }
@@ -196,7 +198,7 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 		for _, a := range assessments {
 			for _, o := range a.Objects {
 				if _, halted := halts[o.ID]; !halted && covers(a.Baseline.Rejection, o.ID) && !a.Baseline.Rejection.Secondhand {
-					halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt(), IsTried: a.isTrying(o.ID), Without: a.failedWithout()}
+					halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt(), IsTried: a.isTrying(o.ID), IsAlong: !a.Baseline.Rejection.Covers(o.ID), Without: a.failedWithout()}
 				}
 			}
 		}
@@ -246,8 +248,11 @@ func (a *assessor) halted() *Wait {
 		case halted && a.mayRetry && !own.TookAlong(o.ID) && slices.ContainsFunc(halt.Without, own.Covers):
 			// Each has failed on one half, and nobody has tried the two together.
 		case halted:
-			wait := a.unlessExpiring(Wait{Reason: cluster.Halted, Until: halt.RetryAt, Message: fmt.Sprintf("%s failed on this value of %s", halt.By, o.ID)})
-			if wait != nil {
+			message := fmt.Sprintf("%s failed on this value of %s", halt.By, o.ID)
+			if halt.IsAlong {
+				message = fmt.Sprintf("%s has had this value of %s only beside one that may be bad, and has yet to run well on it alone", halt.By, o.ID)
+			}
+			if wait := a.unlessExpiring(Wait{Reason: cluster.Halted, Until: halt.RetryAt, Message: message}); wait != nil {
 				return wait
 			}
 		}

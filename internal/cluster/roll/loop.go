@@ -44,6 +44,10 @@ func (a *assessor) streak(changed time.Time) int {
 
 func (a *assessor) looping() *Wait {
 	streak, limit := a.Next.after.Streak, a.policy.LoopLimit
+	// Whoever mends a failing workload writes often. Pods that break their own Secret are still stopped, later.
+	if a.Next.Urgent {
+		limit *= 2
+	}
 	if limit == 0 || a.Next.Purpose != baseline.Rotation || streak <= limit {
 		return nil
 	}

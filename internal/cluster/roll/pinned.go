@@ -84,6 +84,8 @@ func (a *assessor) comparePinned(input follow.Input, before baseline.Entry, seen
 		if state.Cause, state.Keys = CopyRevoked, baseline.ChangedKeys(held.Entry, seen.Entry); held.Absent {
 			entry = before
 		}
+		write, _ := seen.writeOf(state.Keys)
+		state.Writer = write.Manager
 	case held.Absent:
 		entry = before
 		if state.remake = !seen.Absent && before.Pin == suffix && before.Content == seen.content && !a.isRefused(input.ID); !state.remake {

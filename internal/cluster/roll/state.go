@@ -81,6 +81,8 @@ type Assessment struct {
 	// IsOverdue means that a wait of a planned kind may not end by itself: it has had
 	// no slot for so long that nothing may be giving them out, or an earlier stage was undone.
 	IsOverdue bool
+	// IsImminent means that its turn has only just come, and a controller is about to make the roll.
+	IsImminent bool
 	// StuckPods are those to delete in the state PodStuck.
 	StuckPods []cluster.Identity
 	// Baseline is what to store unless a roll is made now.

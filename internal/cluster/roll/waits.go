@@ -176,25 +176,6 @@ func debounceWait(until time.Time) *Wait {
 	return &Wait{Reason: cluster.Debouncing, Message: "more changes may follow", Until: until}
 }
 
-// reactionTime is how long a controller may take beyond its debounce. It also covers clocks that differ.
-const reactionTime = 10 * time.Second
-
-// Debounced is for one who only looks on, and has no debounce. It returns the
-// assessment of a roll that is Due, as the controller that wrote its baseline sees it.
-func (a Assessment) Debounced(now time.Time) Assessment {
-	var changed time.Time
-	for _, o := range a.Objects {
-		if o.callsForRoll() {
-			changed = cluster.Latest(changed, o.Changed)
-		}
-	}
-	until := changed.Add(a.Baseline.Debounce)
-	if a.Baseline.Debounce == 0 || a.Baseline.Pending.QueuedBehind > 0 || !now.Before(until.Add(reactionTime)) {
-		return a
-	}
-	return a.waiting(*debounceWait(until))
-}
-
 func (a *assessor) paused() *Wait {
 	if a.Pause == nil || a.policy.IgnorePause {
 		return nil

@@ -31,7 +31,7 @@ func isExpected(a roll.Assessment) bool {
 		return a.Wait.IsPlanned() && !a.IsOverdue || a.Wait.Reason == cluster.Halted || a.Wait.Reason == cluster.RevokedValue
 	}
 	last := a.Baseline.Last()
-	return a.Next == nil && (last != nil && last.Outcome == baseline.UnderWay || slices.ContainsFunc(a.Objects, func(o roll.ObjectState) bool { return o.Behind }))
+	return a.IsImminent || a.Next == nil && (last != nil && last.Outcome == baseline.UnderWay || slices.ContainsFunc(a.Objects, func(o roll.ObjectState) bool { return o.Behind }))
 }
 
 func staleProblem(a roll.Assessment, pods, causes []string) cluster.Problem {

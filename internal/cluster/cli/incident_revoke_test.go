@@ -1,0 +1,60 @@
+package cli_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster/cli"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+)
+
+func newLeakIncident(t *testing.T) incident {
+	in := newDebouncedIncident(t)
+	in.Set("db", "a", leaked)
+	in.add("Deployment/api", 2, "", "db")
+	in.add("Deployment/web", 2, "", "db")
+	return in
+}
+
+func TestRevokeWarnsOfAValueThatNobodyHasTried(t *testing.T) {
+	const warning = "warning: no live-pinned workload has run well on the current value of secret/db"
+	in := newLeakIncident(t)
+	in.Set("db", "a", fresh)
+	written := in.Now().Format(time.RFC3339)
+	in.expectLines(in.expectRevoke(true, dryRun, cli.Revocation{}), 1, warning, "kubectl keyturn wait -n apps secret/db")
+
+	in.pass(5 * time.Minute)
+	out := in.expectRevoke(true, nil, cli.Revocation{})
+	in.expectLines(out, 0, warning)
+	in.expectLines(out, 1, "is nowhere in namespace apps", "The value written at "+written+" is still in use")
+}
+
+func TestRevokeSaysThatItsRollsHaveFailed(t *testing.T) {
+	in := newLeakIncident(t)
+	in.Set("db", "a", "bad")
+	out := in.expectRevoke(false, nil, cli.Revocation{})
+	in.expectLines(out, 2, "Pod/api-", "the roll of Deployment/api failed", "CrashLoopBackOff", "Write a value that works")
+	in.expectLines(out, 0, "is replacing its pods")
+
+	history := in.must(nil, func(s cli.Session) error { return s.History(t.Context(), cli.Subject{Object: db}, cli.Table) })
+	in.expectLines(history, 2, "rotation", "operator")
+}
+
+func TestTheLoopGuardLetsAPersonMendAFailingWorkload(t *testing.T) {
+	for writes, want := range map[int]string{7: "good", 14: ""} {
+		t.Run(fmt.Sprint(writes), func(t *testing.T) {
+			in := newDebouncedIncident(t)
+			in.add("StatefulSet/api", 1, "keyturn.dev/on-failure: continue", "db")
+			in.also(fake.Crashing, func(s fake.Start) bool { return strings.HasPrefix(s.Values["db/a"], "typo") })
+			for i := range writes {
+				in.Set("db", "a", fmt.Sprint("typo", i))
+				in.pass(20 * time.Second)
+			}
+			in.Set("db", "a", "good")
+			in.pass(time.Minute)
+			in.expectReady("api", "db/a", want)
+		})
+	}
+}
