@@ -13,9 +13,10 @@ func TestGuideLeak(t *testing.T) {
 	g.rotate(guideSecond)
 	const notGone = 3
 	steps := guideSteps(t, page, "After a leak")
-	g.take(steps[0], notGone)
+	g.take(steps[0], 0)
 	g.take(steps[1], notGone)
-	g.take(steps[2], 0)
+	g.take(steps[2], notGone)
+	g.take(steps[3], 0)
 	g.must(clusterExpect("the copies that are left", len(g.copiesOf("db")), 1))
 
 	g.writePassword(guideFirst)
@@ -32,6 +33,9 @@ func TestGuideNotificationsAndReplicas(t *testing.T) {
 
 	g.follow("monitoring.md", "Run two replicas")
 	g.expectLine(g.release.home.kubectl("get", "poddisruptionbudgets", "--output=name"), "keyturn")
+
+	g.follow("controller.md", "Uninstall")
+	g.must(clusterExpect("what is left of the controller", g.release.home.kubectl("get", "deployments,pods", "--output=name"), ""))
 }
 
 // The operator's CRDs are there, but not the operator. Other tests' revoke would search the kinds, hence a cluster of its own.

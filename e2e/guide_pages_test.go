@@ -59,8 +59,8 @@ func TestGuideControllerAndLivePinsComeAndGo(t *testing.T) {
 
 	g.follow("live-pins.md", "Removing live pins")
 	controller.kill()
-	g.follow("controller.md", "Uninstall")
 	g.follow("install.md", "Removing it")
+	g.must(clusterExpect("the Leases that are left", g.release.home.kubectl("get", "leases", "--output=name"), ""))
 	g.expectStarts("web", guideFirst, guideFirst, guideFirst)
 	g.must(clusterExpect("the Secrets that are left", g.kubectl("get", "secrets", "--output=name"), "secret/db\n"))
 	g.must(clusterExpect("whether admission still acts", strings.Contains(g.kubectl("get", "mutatingwebhookconfigurations", "--output=yaml"), g.ns), false))
@@ -93,10 +93,13 @@ func TestGuideRotations(t *testing.T) {
 	incident := guideSteps(t, page, "A bad password")
 	g.take(incident[0], 1)
 	g.take(incident[1], 0)
+	gate := guideSteps(t, page, "Gate a pipeline on a rotation")[0]
+	g.take(gate.with(t, "5m", "1s"), 1)
 	copyName := g.kubectl("get", "pods", "--selector=app=web", "--output=jsonpath={..secretKeyRef.name}")
 	g.take(guideSteps(t, page, "Put the former value back")[0].after("COPY="+copyName), 0)
 	g.must(clusterExpect("the password after it is put back", string(g.secretData("db")["password"]), guideFirst))
 	g.rotate(guideSecond)
+	g.take(gate, 0)
 	g.follow(page, "history")
 	g.follow(page, "undo")
 	g.awaitPassword(guideFirst)

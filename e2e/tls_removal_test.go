@@ -27,7 +27,8 @@ func TestTLSTheRemovalStepsLeaveNothing(t *testing.T) {
 
 	must(t, helm.run("upgrade", "demo", appChart, "--reset-values"))
 	settle()
-	for _, step := range guideSteps(t, "install.md", "Removing it") {
+	// There is no controller to uninstall.
+	for _, step := range guideSteps(t, "install.md", "Removing it")[1:] {
 		if printed := s.commands(strings.ReplaceAll(step.script(), " -A", " -n apps")).Output(t); step.isShown {
 			must(t, guideCompare(step.shown, printed))
 		}
