@@ -63,6 +63,8 @@ type Roll struct {
 	FormerPins copies.Pins `json:"formerPins,omitempty"`
 	// Guarded means that its pods are live-pinned, so it could be rolled back.
 	Guarded bool `json:"guarded,omitempty"`
+	// Urgent means that it brought new values to pods that failed, or could not start.
+	Urgent bool `json:"urgent,omitempty"`
 	// SlotSince is since when it counts against the cap, or zero if it does not.
 	SlotSince time.Time `json:"slotSince,omitzero"`
 	// WasUnhealthy means that the workload was not healthy before it, and

@@ -1,8 +1,6 @@
 package cli_test
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -42,19 +40,14 @@ func TestRevokeSaysThatItsRollsHaveFailed(t *testing.T) {
 	in.expectLines(history, 2, "rotation", "operator")
 }
 
-func TestTheLoopGuardLetsAPersonMendAFailingWorkload(t *testing.T) {
-	for writes, want := range map[int]string{7: "good", 14: ""} {
-		t.Run(fmt.Sprint(writes), func(t *testing.T) {
-			in := newDebouncedIncident(t)
-			in.add("StatefulSet/api", 1, "keyturn.dev/on-failure: continue", "db")
-			in.also(fake.Crashing, func(s fake.Start) bool { return strings.HasPrefix(s.Values["db/a"], "typo") })
-			for i := range writes {
-				in.Set("db", "a", fmt.Sprint("typo", i))
-				in.pass(20 * time.Second)
-			}
-			in.Set("db", "a", "good")
-			in.pass(time.Minute)
-			in.expectReady("api", "db/a", want)
-		})
-	}
+func TestRevokeWaitsForADeployThatMendsAFailedRoll(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.Set("db", "a", leaked)
+	in.add("Deployment/api", 2, "", "db")
+	in.also(fake.NoImage, func(s fake.Start) bool { return s.Values["db/a"] == fresh && in.runs("")(s) })
+	in.Set("db", "a", fresh)
+	in.pass(time.Hour)
+	in.also(fake.Stalled, func(s fake.Start) bool { return in.runs("v2")(s) && in.age(s) < 20*time.Second })
+	in.ship("Deployment/api", "v2")
+	in.expectRevoke(true, nil, cli.Revocation{})
 }

@@ -278,3 +278,71 @@ func TestStatusDoesNotBlameATokenThatIsBeingTriedAlone(t *testing.T) {
 	in.expectReady("api", "token/t", "1 1")
 	in.expectProblems(1, "Deployment/web", "Deployment/api has had this value of secret/token only beside one that may be bad")
 }
+
+func TestTwoHaltsDoNotHoldEachOther(t *testing.T) {
+	for _, token := range []string{"bad", "valid late"} {
+		t.Run(token, func(t *testing.T) {
+			in := newTokenIncident(t)
+			in.add("Deployment/api", 2, "", "db", "token")
+			in.add("StatefulSet/store", 3, "", "db", "token")
+			in.halt()
+			in.pass(2 * time.Hour)
+			in.closeWindow("Deployment/api")
+			mend := in.also(fake.Crashing, holding("token/t", "1"))
+			in.Set("token", "t", "1")
+			in.pass(5 * time.Minute)
+			if token == "valid late" {
+				mend()
+			}
+			in.pass(14 * 24 * time.Hour)
+			in.expectReached("bad", "api")
+			if token == "valid late" {
+				in.expectReady("store", "token/t", "1 1 1")
+				in.expectReady("api", "token/t", "1 1")
+			}
+		})
+	}
+}
+
+func TestAGoodTokenIsNotHaltedByAMissingImage(t *testing.T) {
+	for _, when := range []string{"before", "alone"} {
+		t.Run(when, func(t *testing.T) {
+			in := newTokenIncident(t)
+			in.add("Deployment/api", 2, "", "db", "token")
+			in.add("Deployment/web", 2, "", "token")
+			in.halt()
+			in.pass(2 * time.Hour)
+			// No new pod of api can be started from the moment at which it tries the token alone.
+			in.also(fake.NoImage, func(s fake.Start) bool {
+				return s.Workload == "api" && s.Values["token/t"] == "1" && (when == "before" || s.Values["db/a"] == "0")
+			})
+			in.Set("token", "t", "1")
+			in.pass(7 * 24 * time.Hour)
+			in.expectReady("web", "token/t", "1 1")
+		})
+	}
+}
+
+func TestARetryOfATokenDoesNotTakeAHaltedPassword(t *testing.T) {
+	for _, wait := range []string{"window", "paused"} {
+		t.Run(wait, func(t *testing.T) {
+			in := newTokenIncident(t)
+			in.add("Deployment/api", 2, "", "db", "token")
+			in.add("StatefulSet/store", 3, "", "db", "token")
+			in.halt()
+			in.pass(2 * time.Hour)
+			if wait == "window" {
+				in.closeWindow("Deployment/api")
+			} else {
+				in.Annotate("Deployment/api", "paused", "true")
+			}
+			mend := in.also(fake.Crashing, holding("token/t", "1"))
+			in.Set("token", "t", "1")
+			in.pass(5 * time.Minute)
+			mend()
+			// Any event in the namespace has the controller look again.
+			in.tick(2*time.Hour, 10*time.Minute)
+			in.expectReached("bad", "api")
+		})
+	}
+}

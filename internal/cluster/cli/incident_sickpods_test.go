@@ -142,3 +142,87 @@ func TestARestartOfPodsThatNeverTurnReadyDoesNotEndTheWayForward(t *testing.T) {
 	in.pass(48 * time.Hour)
 	in.expectReady("api", "db/a", "bad bad")
 }
+
+func TestOneCrashAfterALongPullDoesNotBringTheBadValue(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("StatefulSet/api", 1, "", "db")
+	in.halt()
+	in.pass(2 * time.Hour)
+	before := len(in.Starts)
+	pulled := in.also(fake.NoImage, anyPod)
+	in.evict("api")
+	in.pass(6 * time.Minute)
+	pulled()
+	// Its database is back half a minute after it.
+	mend := in.also(fake.Crashing, anyPod)
+	in.pass(30 * time.Second)
+	mend()
+	in.pass(20 * time.Second)
+	in.expectReady("api", "db/a", "0")
+	in.pass(24 * time.Hour)
+	for _, s := range in.Starts[before:] {
+		if s.Values["db/a"] == "bad" {
+			t.Fatalf("it got the bad value again: %s", in.purposes("StatefulSet/api"))
+		}
+	}
+}
+
+func TestABadDeployAfterADrainDoesNotBringTheBadValue(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("Deployment/api", 1, "", "db")
+	in.halt()
+	in.pass(2 * time.Hour)
+	before := strings.Count(in.Started("api", "db/a"), "bad")
+	// The image of the running revision was pruned, so after a drain someone ships another, which crashes.
+	in.also(fake.NoImage, in.runs(""))
+	in.also(fake.Crashing, in.runs("v2"))
+	in.evict("api")
+	in.pass(10 * time.Minute)
+	in.ship("Deployment/api", "v2")
+	in.pass(2 * time.Hour)
+	in.ship("Deployment/api", "v3")
+	in.pass(30 * time.Second)
+	in.expectReady("api", "db/a", "0")
+	if strings.Count(in.Started("api", "db/a"), "bad") > before {
+		t.Errorf("it got the bad value again: %s", in.purposes("Deployment/api"))
+	}
+}
+
+func TestAPodThatCannotStartDoesNotHaltAGoodValue(t *testing.T) {
+	for _, id := range []string{"DaemonSet/agent", "StatefulSet/agent", "Deployment/agent"} {
+		t.Run(id, func(t *testing.T) {
+			in := newDebouncedIncident(t)
+			in.add(id, 2, "", "db")
+			in.add("Deployment/web", 2, "", "db")
+			in.closeWindow("Deployment/web")
+			// Its database is down for a few minutes, and one node cannot pull its image.
+			mend := in.also(fake.Crashing, func(s fake.Start) bool { return s.Workload == "agent" })
+			in.pass(time.Minute)
+			in.Set("db", "a", "1")
+			in.pass(30 * time.Second)
+			mend()
+			end := in.Now().Add(2 * time.Minute)
+			in.also(fake.Crashing, func(s fake.Start) bool {
+				return s.Workload == "agent" && in.Now().Before(end) && s.Values["db/a"] == "1"
+			})
+			in.also(fake.NoImage, func(s fake.Start) bool { return s.Pod.Name == "agent-1" })
+			in.passRecreating(id, time.Hour)
+			in.pass(14 * 24 * time.Hour)
+			in.expectReady("web", "db/a", "1 1")
+		})
+	}
+}
+
+func TestABadValueBesideAMissingImageDoesNotRollForever(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("DaemonSet/agent", 2, "", "db")
+	in.also(fake.NoImage, func(s fake.Start) bool { return s.Pod.Name == "agent-1" })
+	in.evict("agent")
+	in.pass(time.Hour)
+	in.Set("db", "a", "bad")
+	in.passRecreating("DaemonSet/agent", 4*time.Hour)
+	if rolls := in.countRolls("DaemonSet/agent", 24*time.Hour); rolls > 0 {
+		t.Errorf("%d more rolls: %s", rolls, in.purposes("DaemonSet/agent"))
+	}
+	in.expectReady("agent", "db/a", "0")
+}

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -78,4 +79,27 @@ func TestStatusGivesTheControllerAMomentBetweenStages(t *testing.T) {
 	in.expectProblems(0, "Deployment/web", "pending: AwaitingSync")
 	in.Sleep(10 * time.Second)
 	in.expectProblems(1, "Deployment/web", "StalePods")
+}
+
+func TestStatusSeesThatTheControllerIsGone(t *testing.T) {
+	for _, busy := range []string{"nothing", "another key", "the same key"} {
+		t.Run(busy, func(t *testing.T) {
+			in := newDebouncedIncident(t)
+			in.Set("db", "a", "0", "b", "0")
+			in.Deploy("Deployment/api", "", fake.Mount("db", "a"))
+			in.pass(5 * time.Minute)
+			in.Set("db", "a", "1", "b", "0")
+			for i := range 6 {
+				in.Sleep(time.Hour)
+				switch busy {
+				case "another key":
+					in.Set("db", "a", "1", "b", fmt.Sprint(i+1))
+				case "the same key":
+					in.Set("db", "a", fmt.Sprint(i+2), "b", "0")
+				}
+			}
+			in.Sleep(20 * time.Second)
+			in.expectProblems(1, "Deployment/api", "StalePods")
+		})
+	}
 }

@@ -239,7 +239,7 @@ func (f Facts) podReader(pod *cluster.Pod, follower *roll.Assessment, why string
 		r.Advice, r.Leaving = "it is terminating", true
 	case w == nil:
 		r.Advice = "delete it, or restart what made it"
-	case follower != nil && follower.Next == nil && follower.HasFailed():
+	case follower != nil && follower.Next == nil && follower.HasFailed() && !follower.IsRedeployed():
 		r.Advice = fmt.Sprintf("the roll of %s failed: %s. Write a value that works, or mend the workload", follower.Key, follower.Baseline.Last().Detail)
 	case w.Rollable && f.whyCopy(bound(w.Template)) == "" && (follower == nil || follower.Next == nil) && w.Status.Health == kinds.Progressing && !w.IsManual():
 		r.Advice, r.Leaving = w.String()+" is replacing its pods", true

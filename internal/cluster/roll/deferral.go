@@ -40,13 +40,13 @@ func (a *assessor) mustStay(o ObjectState) bool {
 		return false
 	}
 	// Unless the two are being tried together, another value does not wait for a halt that may never end.
+	// A workload whose pods fail cannot wait for that try either, and would take the halted value along.
 	anotherMayGo := slices.ContainsFunc(a.Objects, func(other ObjectState) bool {
 		_, halted := a.haltOf(other)
-		return other.callsForRoll() && other.Cause.bringsValue() && !halted && !own.Covers(other.ID)
+		return other.callsForRoll() && other.Cause.bringsValue() && !halted && !own.Covers(other.ID) && (!halt.holds(other.ID) || a.failsOnOldPins())
 	})
 	passesHalt := a.policy.Force || o.ID == a.policy.Revoking || own.Covers(o.ID) && a.mayRetry
-	// One whose pods fail cannot wait for that try, and would take the halted value along.
-	return a.expiresBefore(halt.RetryAt) || anotherMayGo && (!halt.IsTried || a.failsOnOldPins()) && !passesHalt
+	return a.expiresBefore(halt.RetryAt) || anotherMayGo && !passesHalt
 }
 
 // haltOf leaves out what went along with the workload's own failed try, which is halted only for the others.

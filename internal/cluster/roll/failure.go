@@ -99,7 +99,9 @@ func (a *assessor) triesAlone() bool {
 // reviewAlong forgets what has changed again, or has worked alone.
 func (a *assessor) reviewAlong() {
 	rejection, last := *a.Baseline.Rejection, a.Baseline.Last()
-	isOpen := last != nil && (last.Outcome == baseline.UnderWay || last.Outcome == baseline.Failed && !last.Served)
+	// A roll whose pods cannot start will never tell, so it holds nobody back.
+	isOpen := last != nil && (last.Outcome == baseline.UnderWay ||
+		last.Outcome == baseline.Failed && !last.Served && (last.Blamed || !slices.ContainsFunc(a.podsOf(*last), cannotStart)))
 	rejection.Along = slices.DeleteFunc(slices.Clone(rejection.Along), func(change baseline.Change) bool {
 		return !slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
 			return o.ID.String() == change.Object && o.content == change.Content && (o.Cause.bringsValue() || isOpen)
@@ -183,12 +185,20 @@ type Halt struct {
 	By cluster.Key
 	// RetryAt is when that workload tries it again, or zero for never.
 	RetryAt time.Time
-	// IsTried means that it is about to, or is doing so now.
-	IsTried bool
 	// IsAlong means that the object only went along with one that it failed on.
 	IsAlong bool
-	// Without are the objects that it has yet to get, and so failed without.
-	Without []marks.Name
+
+	// isTried means that it is trying the value again, or is due to. If that
+	// try has to wait, only has what the workload follows.
+	isTried bool
+	only    *follow.Follower
+}
+
+// holds reports whether a new value of another object is to wait for the halted one's
+// next try, since the two may only work together. A try that may be days away holds
+// only what it will include.
+func (h Halt) holds(other marks.Name) bool {
+	return h.isTried && (h.only == nil || h.only.Follows(other))
 }
 
 // Halts returns those that the assessments of one namespace hold.
@@ -198,7 +208,7 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 		for _, a := range assessments {
 			for _, o := range a.Objects {
 				if _, halted := halts[o.ID]; !halted && covers(a.Baseline.Rejection, o.ID) && !a.Baseline.Rejection.Secondhand {
-					halts[o.ID] = Halt{By: a.Key, RetryAt: a.RetryAt(), IsTried: a.isTrying(o.ID), IsAlong: !a.Baseline.Rejection.Covers(o.ID), Without: a.failedWithout()}
+					halts[o.ID] = a.haltFor(o.ID)
 				}
 			}
 		}
@@ -206,19 +216,14 @@ func Halts(assessments []*Assessment) map[marks.Name]Halt {
 	return halts
 }
 
-func (a Assessment) failedWithout() (names []marks.Name) {
-	for _, o := range a.Objects {
-		if r := a.Baseline.Rejection; o.Cause == Changed && !r.Covers(o.ID) && !r.TookAlong(o.ID) {
-			names = append(names, o.ID)
-		}
-	}
-	return names
-}
-
-// isTrying reports whether the workload tries a halted object again, or is about to.
-func (a Assessment) isTrying(name marks.Name) bool {
+func (a Assessment) haltFor(name marks.Name) Halt {
 	last := a.Baseline.Last()
-	return a.mayRetry && !a.retryWaits() || a.IsUnderWay() && last.Change(name) != nil && last.Purpose != baseline.Rollback
+	halt := Halt{By: a.Key, RetryAt: a.RetryAt(), IsAlong: !a.Baseline.Rejection.Covers(name)}
+	halt.isTried = a.mayRetry || a.IsUnderWay() && last.Change(name) != nil && last.Purpose != baseline.Rollback
+	if a.retryWaits() {
+		halt.only = a.Follower
+	}
+	return halt
 }
 
 // retryWaits reports whether a retry is due, and is kept back for longer than a moment.
@@ -245,8 +250,6 @@ func (a *assessor) halted() *Wait {
 			a.retries = true
 		case own.Covers(o.ID):
 			return a.unlessExpiring(Wait{Reason: cluster.Halted, Until: retryAt, Message: fmt.Sprintf("it failed on this value of %s", o.ID)})
-		case halted && a.mayRetry && !own.TookAlong(o.ID) && slices.ContainsFunc(halt.Without, own.Covers):
-			// Each has failed on one half, and nobody has tried the two together.
 		case halted:
 			message := fmt.Sprintf("%s failed on this value of %s", halt.By, o.ID)
 			if halt.IsAlong {

@@ -45,8 +45,11 @@ func (a *assessor) streak(changed time.Time) int {
 func (a *assessor) looping() *Wait {
 	streak, limit := a.Next.after.Streak, a.policy.LoopLimit
 	// Whoever mends a failing workload writes often. Pods that break their own Secret are still stopped, later.
-	if a.Next.Urgent {
+	// Those extra rolls do not use up the late one.
+	if last := a.Baseline.Last(); a.Next.Urgent {
 		limit *= 2
+	} else if last != nil && last.Urgent && streak <= 2*limit+1 {
+		streak = min(streak, limit+1)
 	}
 	if limit == 0 || a.Next.Purpose != baseline.Rotation || streak <= limit {
 		return nil

@@ -196,7 +196,7 @@ func (a *assessor) guard(n *Next) {
 		n.roll.Changes = append(n.roll.Changes, a.unprovedChanges(n.roll)...)
 	}
 	if n.Urgent = n.Urgent || n.Purpose == baseline.Forward || a.failsOnOldPins() || n.Purpose == baseline.Repair && a.failsUnbound(); n.Urgent {
-		n.roll.SlotSince = time.Time{}
+		n.roll.SlotSince, n.roll.Urgent = time.Time{}, true
 	}
 }
 

@@ -107,6 +107,9 @@ func (a *assessor) noteOutage() {
 	rejection := *a.Baseline.Rejection
 	a.isDown = !anyReady(a.Pods) && slices.ContainsFunc(a.Pods, a.failsToRun)
 	switch {
+	// While no pod comes to read its values, the time says nothing of them.
+	case len(a.Pods) > 0 && !slices.ContainsFunc(a.Pods, func(pod *cluster.Pod) bool { return !cannotStart(pod) }) && a.isKnownRevision():
+		rejection.DownSince = time.Time{}
 	// What counts is how it began: whoever is paged may restart it.
 	case rejection.DownSince.IsZero() && len(a.Pods) > 0 && !anyReady(a.Pods) && a.isKnownRevision():
 		rejection.DownSince = cluster.Second(a.facts.Now)
@@ -120,7 +123,7 @@ func (a *assessor) noteOutage() {
 }
 
 // wasDeployedSince goes by the generation too, since a roll can fail before its own revision shows.
-func (a *assessor) wasDeployedSince(last baseline.Roll) bool {
+func (a Assessment) wasDeployedSince(last baseline.Roll) bool {
 	return last.Revision > 0 && a.Revision > last.Revision && a.Generation > a.Baseline.Generation
 }
 
@@ -174,7 +177,7 @@ func (a *assessor) judgeReturn() {
 		if last.Outcome == baseline.Completed && rejection.Retries == 0 && !rejection.At.Before(last.Started) {
 			a.Baseline.Rejection = nil
 		}
-	case a.hasReturned() && last.Outcome == baseline.Failed && anyReady(pods) && slices.ContainsFunc(pods, a.isOverdue) && !failsByADeploy(pods):
+	case a.hasReturned() && last.Outcome == baseline.Failed && anyReady(pods) && slices.ContainsFunc(pods, a.failsToRun) && !failsByADeploy(pods):
 		if a.reject(left, false); a.Baseline.Rejection != nil {
 			a.Baseline.Rejection.Outage = true
 		}

@@ -117,6 +117,12 @@ func (a Assessment) HasFailed() bool {
 	return last != nil && last.Outcome == baseline.Failed && a.Status.Health != kinds.Healthy && last.Made(a.Template.Marks)
 }
 
+// IsRedeployed reports whether a deploy has followed the last roll, and none of its pods has failed.
+func (a Assessment) IsRedeployed() bool {
+	last := a.Baseline.Last()
+	return last != nil && a.wasDeployedSince(*last) && !slices.ContainsFunc(a.Pods, (*cluster.Pod).Failing)
+}
+
 // Argument names the workload as a command line does: "deployment/web".
 func (a Assessment) Argument() string {
 	return strings.ToLower(kinds.Title(a.GroupKind())) + "/" + a.Name
