@@ -46,7 +46,8 @@ func (p *plugin) waitCommand() *cobra.Command {
 		Use:   "wait OBJECT",
 		Short: "Wait until no running pod holds an earlier value of a Secret or a ConfigMap",
 		Long: `Exits 0 once no running pod holds an earlier value. Otherwise it lists those that do, or may,
-and exits 3. It rolls nothing. Run it before an old password is switched off.`,
+and exits 3, at once if a halt will outlast the timeout. It rolls nothing.
+Run it before an old password is switched off.`,
 		Example: `  kubectl keyturn wait db
   kubectl keyturn wait db --timeout 0 -o json`,
 	}
@@ -81,7 +82,7 @@ remains and how to remove it, and exits 3 until nothing does. It can be run agai
 	set := cmd.Flags()
 	set.StringSliceVar(&request.Keys, "key", nil, "revoke the earlier values of this key only; can be given several times")
 	set.StringVar(&valueFile, "value-file", "", "a file, or - for stdin, with an earlier value of which the cluster has no copy")
-	set.BoolVar(&request.KeepCurrent, "keep-current", false, "take the current value for the new one, though it is over a day old or has been there before")
+	set.BoolVar(&request.KeepCurrent, "keep-current", false, "take the current value for the new one, though it is over a day old, has been there before, or is halted")
 	set.StringSliceVar(&request.SkipKinds, "skip-kind", nil, "a kind, as Kind.group, that need not be searched if it cannot be listed; can be given several times")
 	set.BoolVar(&request.HelmHistory, "helm-history", false, "delete Helm's superseded release records that hold a revoked value")
 	set.DurationVar(&request.Timeout, "timeout", defaultTimeout, "how long to wait for pods to be replaced")

@@ -152,7 +152,7 @@ func TestAGoodValueMendsARevokeDuringAHalt(t *testing.T) {
 	in.add("Deployment/api", 2, "", "db")
 	in.add("StatefulSet/store", 1, "", "db")
 	in.halt()
-	if out, gone, _ := in.revoke(nil, cli.Revocation{Object: db, Timeout: time.Minute}); in.pinnedTo("Deployment/api") == "leaked-password" {
+	if out, gone, _ := in.revoke(nil, cli.Revocation{KeepCurrent: true}); in.pinnedTo("Deployment/api") == "leaked-password" {
 		t.Errorf("api is still on the leaked value, and revoke says gone=%t:\n%s", gone, out)
 	}
 	in.pass(3 * time.Hour)

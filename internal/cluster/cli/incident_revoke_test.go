@@ -1,6 +1,8 @@
 package cli_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,4 +52,43 @@ func TestRevokeWaitsForADeployThatMendsAFailedRoll(t *testing.T) {
 	in.also(fake.Stalled, func(s fake.Start) bool { return in.runs("v2")(s) && in.age(s) < 20*time.Second })
 	in.ship("Deployment/api", "v2")
 	in.expectRevoke(true, nil, cli.Revocation{})
+}
+
+func TestRevokeRefusesAValueThatAReaderHasFailedOn(t *testing.T) {
+	in := newLeakIncident(t)
+	in.halt()
+	in.expectNoWrite(func() {
+		_, gone, err := in.revoke(nil, cli.Revocation{})
+		in.expectLines(fmt.Sprint(gone, err), 1, "false", "Deployment/api failed on the current value of secret/db", "CrashLoopBackOff", "--keep-current")
+	})
+	in.expectReached("bad", "api")
+
+	// The database has caught up with it.
+	in.crashOn("none")
+	in.expectRevoke(true, nil, cli.Revocation{KeepCurrent: true})
+	in.expectReady("web", "db/a", "bad bad")
+}
+
+func TestWaitSitsOutAHaltOnlyIfARetryComesInTime(t *testing.T) {
+	for timeout, sitsOut := range map[time.Duration]bool{10 * time.Minute: false, 20 * time.Minute: true} {
+		t.Run(timeout.String(), func(t *testing.T) {
+			in := newLeakIncident(t)
+			in.halt()
+			start := in.Now()
+			out := in.must(nil, func(s cli.Session) error {
+				gone, err := s.Wait(t.Context(), db, timeout, cli.Table)
+				if gone {
+					t.Error("wait says that the old value is gone")
+				}
+				return err
+			})
+			if took := in.Now().Sub(start); took >= timeout != sitsOut {
+				t.Errorf("it took %s", took)
+			}
+			if strings.Contains(out, "halted: Deployment/api failed") != sitsOut {
+				t.Errorf("a note while it waits should be there: %t\n%s", sitsOut, out)
+			}
+			in.expectLines(out, 1, "The rotation is Halted, since Deployment/api failed on the current value", "CrashLoopBackOff")
+		})
+	}
 }

@@ -277,6 +277,13 @@ func TestStatusDoesNotBlameATokenThatIsBeingTriedAlone(t *testing.T) {
 	in.pass(20 * time.Second)
 	in.expectReady("api", "token/t", "1 1")
 	in.expectProblems(1, "Deployment/web", "Deployment/api has had this value of secret/token only beside one that may be bad")
+
+	in.pass(time.Hour)
+	history := in.must(nil, func(s cli.Session) error {
+		return s.History(t.Context(), cli.Subject{Object: marks.Name{Kind: refs.Secret, Name: "token"}}, cli.Table)
+	})
+	in.expectLines(history, 1, "rolled back", "that roll also brought secret/db")
+	in.expectProblems(1, "It is rolled back")
 }
 
 func TestTwoHaltsDoNotHoldEachOther(t *testing.T) {

@@ -81,6 +81,8 @@ func (s Session) Revoke(ctx context.Context, request Revocation, format Format) 
 	}
 	verdict := "is nowhere in namespace " + s.Namespace + ". Disable it in the database or service too."
 	switch {
+	case !report.Gone && s.DryRun:
+		verdict = "would not be gone. After the real run, remove it from the places that remain."
 	case !report.Gone:
 		verdict = "is not gone. Remove it from the places above, and run this again. Switch it off as soon as no running pod needs it."
 	case s.DryRun:

@@ -12,7 +12,9 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/leak"
+	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/revoked"
+	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
@@ -36,6 +38,9 @@ func (r *revoker) record(ctx context.Context) error {
 	if err := r.chooseKeys(history, before); err != nil {
 		return err
 	}
+	if err := r.refuseHalted(ctx); err != nil {
+		return err
+	}
 	r.list, err = r.Ops.AmendRevoked(ctx, r.Namespace, func(list *revoked.List) {
 		for _, key := range r.Keys {
 			for _, version := range history.Earlier(key) {
@@ -53,6 +58,20 @@ func (r *revoker) record(ctx context.Context) error {
 		r.announce(history, before)
 	}
 	return err
+}
+
+// refuseHalted keeps a value that has crashed one reader from all the others, who could not go back.
+func (r *revoker) refuseHalted(ctx context.Context) error {
+	if r.KeepCurrent {
+		return nil
+	}
+	readers := r.Ops.Plan(ctx, r.Ops.Inventory(ctx, r.Namespace), &ops.Memory{}).Assessments()
+	stop := roll.StopOf(readers, r.Object)
+	if stop == nil || !slices.ContainsFunc(readers, func(a roll.Assessment) bool { return a.Object(r.Object).Cause == roll.Changed }) {
+		return nil
+	}
+	return fmt.Errorf("%s. revoke would give that value to every reader, and none could be rolled back. Write a good one, then run this again. "+
+		"If this one is good, add --keep-current", stop.Message)
 }
 
 // announce lets the user see whether the value that leaked can be among those revoked.

@@ -9,7 +9,9 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster/leak"
 	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/printable"
 )
 
 const readerPoll = 2 * time.Second
@@ -58,15 +60,31 @@ func placesOf(readers []leak.Reader, unknown []error) (places []Place) {
 func unknownPlace(err error) Place { return Place{Object: "-", Result: Unknown, Detail: err.Error()} }
 
 // Wait returns true once no running pod holds an earlier value of an object, and
-// false if one still does, or may, after timeout.
+// false if one still does, or may, after timeout. It does not wait out a halt that will outlast that.
 func (s Session) Wait(ctx context.Context, name marks.Name, timeout time.Duration, format Format) (gone bool, _ error) {
 	if _, err := s.Ops.Original(ctx, s.Namespace, name); err != nil && !ops.IsMissingRight(err) {
 		return false, err
 	}
-	places := s.awaitReaders(ctx, name, nil, timeout, func(readers []leak.Reader, unknown []error) bool { return !allGone(placesOf(readers, unknown)) })
+	deadline := s.Ops.Clock.Now().Add(timeout)
+	var stop *roll.Stop
+	places := s.awaitReaders(ctx, name, nil, timeout, func(readers []leak.Reader, unknown []error) bool {
+		former := stop
+		stop = nil
+		if i := slices.IndexFunc(readers, func(r leak.Reader) bool { return r.Stop != nil }); i >= 0 {
+			if stop = readers[i].Stop; !stop.MayEndBy(deadline) {
+				return false
+			} else if former == nil {
+				fmt.Fprintf(s.Err, "halted: %s\n", printable.Text(stop.Message))
+			}
+		}
+		return !allGone(placesOf(readers, unknown))
+	})
 	verdict := fmt.Sprintf("No running pod holds an earlier value of %s.", name)
 	if gone = allGone(places); !gone {
 		verdict = fmt.Sprintf("An earlier value of %s is still in use, or may be.", name)
+		if stop != nil {
+			verdict += fmt.Sprintf(" The rotation is Halted, since %s. Write a good value, or see `kubectl keyturn status -n %s`.", printable.Text(stop.Message), s.Namespace)
+		}
 	} else if !leak.IsRead(s.Ops.Inventory(ctx, s.Namespace), name) {
 		verdict += " No pod's spec names it or a copy of it, so check the name and the namespace."
 	}

@@ -41,6 +41,8 @@ type Reader struct {
 	Leaving bool
 	// Dormant marks a workload that runs no pod now, such as a CronJob.
 	Dormant bool
+	// Stop is the halt that keeps its workload from the current value, or nil.
+	Stop *roll.Stop
 }
 
 // CopiesOf returns an object's copies, and the names in their form that a pod or a
@@ -81,7 +83,7 @@ func Readers(f Facts) (readers []Reader) {
 			}
 		}
 	}
-	hasPods := map[types.UID]bool{}
+	hasPods, stop := map[types.UID]bool{}, roll.StopOf(f.Followers, f.Original.ID())
 	for _, pod := range f.Inventory.SortedPods() {
 		var follower *roll.Assessment
 		for owner := range f.Inventory.Owners(pod.Identity) {
@@ -90,7 +92,11 @@ func Readers(f Facts) (readers []Reader) {
 			}
 		}
 		if why := f.why(pod, follower); why != "" && !pod.Finished {
-			readers, hasPods[f.Inventory.Top(pod.Identity).UID] = append(readers, f.podReader(pod, follower, why)), true
+			r := f.podReader(pod, follower, why)
+			if follower != nil && follower.Wait != nil && follower.Wait.Reason == cluster.Halted {
+				r.Stop = stop
+			}
+			readers, hasPods[f.Inventory.Top(pod.Identity).UID] = append(readers, r), true
 		}
 	}
 	for _, w := range f.Inventory.SortedWorkloads() {

@@ -39,6 +39,20 @@ type Roll struct {
 	FormerCopy marks.Name `json:"-"`
 }
 
+// detailFor names what else a failed roll brought, lest this object alone be taken for the cause.
+func detailFor(r baseline.Roll, change baseline.Change) string {
+	var others []string
+	for _, other := range r.Changes {
+		if other.Object != change.Object {
+			others = append(others, other.Object)
+		}
+	}
+	if r.Detail == "" || others == nil {
+		return r.Detail
+	}
+	return r.Detail + "; that roll also brought " + cluster.Abridge(others)
+}
+
 // History returns the last rolls that match, oldest first. Those of followers are
 // from their baselines, and those to rendered copies from the workloads' revisions.
 func History(inv *cluster.Inventory, followers []roll.Assessment, match func(workload cluster.Key, object string) bool) []Roll {
@@ -51,7 +65,7 @@ func History(inv *cluster.Inventory, followers []roll.Assessment, match func(wor
 				}
 				entry := Roll{
 					Time: r.Started, Workload: a.String(), Object: change.Object, Purpose: r.Purpose, Keys: append([]string{}, change.Keys...),
-					Manager: change.Manager, Revision: r.Revision, Outcome: cmp.Or(string(r.Outcome), "under way"), Detail: r.Detail,
+					Manager: change.Manager, Revision: r.Revision, Outcome: cmp.Or(string(r.Outcome), "under way"), Detail: detailFor(r, change),
 				}
 				for name, suffix := range r.Pins {
 					if name.String() == change.Object {
