@@ -13,6 +13,7 @@ func TestGuideSwitchToTheWebhookAndReplaceItsKey(t *testing.T) {
 	modes := guideSteps(t, page, "Choose a mode")
 	g.take(modes[0], 0)
 	g.follow(page, "Check that it works")
+	g.awaitAdmission()
 	g.take(guideSteps(t, "argocd.md", "Without a plugin")[0].with(t, "namespace shop", "namespace apps"), 0)
 	g.plugin("sync", rotationSoak)
 	g.awaitPassword(guideFirst)
@@ -20,17 +21,22 @@ func TestGuideSwitchToTheWebhookAndReplaceItsKey(t *testing.T) {
 	g.take(modes[1], 0)
 	controller := g.release.start()
 	g.follow(page, "Check that it works")
-	before, err := g.release.served(g.release.address)
-	g.must(err)
+	// The policies can linger, and pass that check before the replica has a certificate.
+	served := func() (serial string) {
+		harness.Eventually(t, func() (err error) {
+			serial, err = g.release.served(g.release.address)
+			return err
+		})
+		return serial
+	}
+	before := served()
 
 	// The test runs the replica, so it stops and starts that as the Deployment would.
 	controller.process.Load().Stop()
 	g.follow(page, "Its certificate")
 	g.release.start()
 	g.follow(page, "Check that it works")
-	after, err := g.release.served(g.release.address)
-	g.must(err)
-	g.must(clusterExpect("whether it serves the same certificate", after == before, false))
+	g.must(clusterExpect("whether it serves the same certificate", served() == before, false))
 	g.must(clusterExpect("the keys in its Secret", len(g.release.home.secretData("keyturn-webhook")), 1))
 	g.must(clusterExpect("its replicas", g.release.home.kubectl("get", "deployment/keyturn", "--output=jsonpath={.spec.replicas}"), "2"))
 	harness.Eventually(t, func() error { return clusterExpect("the problems", g.status().problems(), "") })

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -72,9 +73,14 @@ func (g guideSite) take(step guideStep, wantStatus int) {
 	g.t.Helper()
 	command := shell(harness.Root(), "exec 2>&1\n"+g.localise(step.script())).WithEnv("KUBECONFIG="+g.Kubeconfig, "REGISTRY=registry.example.com")
 	check := func() error {
-		printed := strings.ReplaceAll(g.run(wantStatus, command), g.ns, "apps")
+		result := command.Run(g.t)
+		printed := strings.ReplaceAll(result.Stdout, g.ns, "apps")
+		g.expectNoValue(printed)
 		if strings.Contains(printed, "-password") {
 			g.t.Errorf("a password is shown:\n%s", printed)
+		}
+		if result.ExitCode != wantStatus {
+			return fmt.Errorf("%s: exit status %d, want %d\n%s", command, result.ExitCode, wantStatus, printed)
 		}
 		if !step.isShown {
 			return nil
