@@ -40,6 +40,8 @@ type Entry struct {
 	// Other is when the object held something else, which a pod that started
 	// then has read.
 	Other *Span `json:"other,omitempty"`
+	// With is only in Behind. It has the objects that were undone before this one, and had changed together with it.
+	With []string `json:"with,omitempty"`
 }
 
 // Span is a stretch of time. A zero end is open.

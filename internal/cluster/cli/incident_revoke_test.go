@@ -2,7 +2,6 @@ package cli_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -18,12 +17,21 @@ func newLeakIncident(t *testing.T) incident {
 	return in
 }
 
+// expectRefusal wants revoke to write nothing, and to end in an error with all the parts.
+func (in incident) expectRefusal(parts ...string) {
+	in.t.Helper()
+	in.expectNoWrite(func() {
+		_, gone, err := in.revoke(nil, cli.Revocation{})
+		in.expectLines(fmt.Sprint(gone, err), 1, append(parts, "false")...)
+	})
+}
+
 func TestRevokeWarnsOfAValueThatNobodyHasTried(t *testing.T) {
 	const warning = "warning: no live-pinned workload has run well on the current value of secret/db"
 	in := newLeakIncident(t)
 	in.Set("db", "a", fresh)
 	written := in.Now().Format(time.RFC3339)
-	in.expectLines(in.expectRevoke(true, dryRun, cli.Revocation{}), 1, warning, "kubectl keyturn wait -n apps secret/db")
+	in.expectLines(in.expectRevoke(true, dryRun, cli.Revocation{}), 1, warning, "first run `kubectl keyturn wait -n apps secret/db`")
 
 	in.pass(5 * time.Minute)
 	out := in.expectRevoke(true, nil, cli.Revocation{})
@@ -37,6 +45,8 @@ func TestRevokeSaysThatItsRollsHaveFailed(t *testing.T) {
 	out := in.expectRevoke(false, nil, cli.Revocation{})
 	in.expectLines(out, 2, "Pod/api-", "the roll of Deployment/api failed", "CrashLoopBackOff", "Write a value that works")
 	in.expectLines(out, 0, "is replacing its pods")
+	in.expectLines(out, 1, "warning: no live-pinned workload")
+	in.expectLines(out, 0, "first run")
 
 	history := in.must(nil, func(s cli.Session) error { return s.History(t.Context(), cli.Subject{Object: db}, cli.Table) })
 	in.expectLines(history, 2, "rotation", "operator")
@@ -57,10 +67,7 @@ func TestRevokeWaitsForADeployThatMendsAFailedRoll(t *testing.T) {
 func TestRevokeRefusesAValueThatAReaderHasFailedOn(t *testing.T) {
 	in := newLeakIncident(t)
 	in.halt()
-	in.expectNoWrite(func() {
-		_, gone, err := in.revoke(nil, cli.Revocation{})
-		in.expectLines(fmt.Sprint(gone, err), 1, "false", "Deployment/api failed on the current value of secret/db", "CrashLoopBackOff", "--keep-current")
-	})
+	in.expectRefusal("Deployment/api failed on the current value of secret/db", "CrashLoopBackOff", "--keep-current")
 	in.expectReached("bad", "api")
 
 	// The database has caught up with it.
@@ -69,26 +76,111 @@ func TestRevokeRefusesAValueThatAReaderHasFailedOn(t *testing.T) {
 	in.expectReady("web", "db/a", "bad bad")
 }
 
-func TestWaitSitsOutAHaltOnlyIfARetryComesInTime(t *testing.T) {
-	for timeout, sitsOut := range map[time.Duration]bool{10 * time.Minute: false, 20 * time.Minute: true} {
-		t.Run(timeout.String(), func(t *testing.T) {
-			in := newLeakIncident(t)
-			in.halt()
-			start := in.Now()
-			out := in.must(nil, func(s cli.Session) error {
-				gone, err := s.Wait(t.Context(), db, timeout, cli.Table)
-				if gone {
-					t.Error("wait says that the old value is gone")
-				}
-				return err
-			})
-			if took := in.Now().Sub(start); took >= timeout != sitsOut {
-				t.Errorf("it took %s", took)
-			}
-			if strings.Contains(out, "halted: Deployment/api failed") != sitsOut {
-				t.Errorf("a note while it waits should be there: %t\n%s", sitsOut, out)
-			}
-			in.expectLines(out, 1, "The rotation is Halted, since Deployment/api failed on the current value", "CrashLoopBackOff")
+func TestRevokeRefusesAHaltedValueThatWasUndone(t *testing.T) {
+	in := newLeakIncident(t)
+	in.halt()
+	in.must(nil, in.undo(""))
+	in.pass(time.Minute)
+	in.expectRefusal("Deployment/api failed on the current value of secret/db")
+}
+
+// The refusal of a value that is over a day old would advise --keep-current.
+func TestRevokeTellsOfAHaltBeforeAnyOtherDoubt(t *testing.T) {
+	in := newLeakIncident(t)
+	in.halt()
+	in.pass(25 * time.Hour)
+	in.expectRefusal("Deployment/api failed on the current value of secret/db")
+}
+
+func TestRevokeRefusesAValueThatFailedOnlyBesideAnother(t *testing.T) {
+	in := newTokenIncident(t)
+	in.Set("db", "a", leaked)
+	in.add("Deployment/api", 2, "keyturn.dev/on-failure: halt", "db", "token")
+	in.add("StatefulSet/store", 1, "", "db")
+	in.Set("token", "t", "1")
+	in.pass(20 * time.Second)
+	in.Set("db", "a", "bad")
+	in.pass(10 * time.Minute)
+	in.expectRefusal("Deployment/api failed on the current value of secret/db, together with that of secret/token")
+}
+
+// newBadTokenIncident has halted on a good password and a bad token, which changed together.
+func newBadTokenIncident(t *testing.T) incident {
+	in := newTokenIncident(t)
+	in.Set("db", "a", leaked)
+	in.add("Deployment/api", 2, "", "db", "token")
+	in.add("StatefulSet/store", 1, "", "db", "token")
+	in.also(fake.Crashing, holding("token/t", "bad"))
+	in.Set("db", "a", fresh)
+	in.Set("token", "t", "bad")
+	in.pass(2 * time.Minute)
+	return in
+}
+
+func TestRevokeLeavesAHaltedTokenBehind(t *testing.T) {
+	in := newBadTokenIncident(t)
+	in.expectRevoke(true, nil, cli.Revocation{KeepCurrent: true})
+	in.pass(24 * time.Hour)
+	in.expectReady("store", "token/t", "0")
+	in.expectReady("store", "db/a", fresh)
+}
+
+func TestRevokeDoesNotTakeAlongATokenThatAReaderHasFailedOn(t *testing.T) {
+	const third = "hunter-third"
+	for name, test := range map[string]struct {
+		mend  func(incident)
+		token string
+	}{
+		"the two are tried apart": {func(in incident) { in.expectLiveWait(true, 10*time.Minute) }, "0"},
+		"the token is corrected":  {func(in incident) { in.Set("token", "t", "1") }, "1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newBadTokenIncident(t)
+			in.expectRefusal("secret/db, together with that of secret/token")
+			in.Set("db", "a", third) // That ends the halt of both.
+			in.expectRefusal("Deployment/api failed on the current value of secret/token", "kubectl keyturn wait -n apps secret/db")
+			test.mend(in)
+			in.expectRevoke(true, nil, cli.Revocation{})
+			in.pass(24 * time.Hour)
+			in.expectReady("store", "db/a", third)
+			in.expectReady("store", "token/t", test.token)
 		})
 	}
+}
+
+func TestRevokeWaitsThroughABriefCrash(t *testing.T) {
+	in := newLeakIncident(t)
+	valid := in.Now().Add(20 * time.Second)
+	in.also(fake.Crashing, func(s fake.Start) bool { return s.Values["db/a"] == fresh && in.Now().Before(valid) })
+	in.Set("db", "a", fresh)
+	in.expectRevoke(true, nil, cli.Revocation{})
+}
+
+// newTwoKeyIncident has a reader of the password, and one that reads only the user name beside it.
+func newTwoKeyIncident(t *testing.T) incident {
+	in := newDebouncedIncident(t)
+	in.Set("db", "a", leaked, "user", "application")
+	in.add("StatefulSet/store", 1, "", "db")
+	in.Deploy("Deployment/side", "", fake.Mount("db", "user"))
+	in.pass(5 * time.Minute)
+	return in
+}
+
+func TestAReaderOfAnotherKeyIsNoTrialOfTheNewValue(t *testing.T) {
+	in := newTwoKeyIncident(t)
+	in.Set("db", "a", "bad", "user", "application")
+	in.expectLines(in.expectRevoke(true, dryRun, cli.Revocation{Keys: []string{"a"}}), 1, "warning: no live-pinned")
+}
+
+func TestRevokeMovesAReaderOfAnotherKeyOffTheCopy(t *testing.T) {
+	in := newTwoKeyIncident(t)
+	in.Set("db", "a", fresh, "user", "application")
+	in.pass(5 * time.Minute)
+	in.expectPinned("Deployment/side", leaked)
+	in.expectRevoke(true, nil, cli.Revocation{})
+	in.expectPinned("Deployment/side", fresh)
+	if rolls := in.countRolls("Deployment/side", 24*time.Hour); rolls != 0 {
+		in.failf("the controller rolled it %d more times", rolls)
+	}
+	in.expectReady("side", "db/user", "application")
 }

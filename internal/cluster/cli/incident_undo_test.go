@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/shared/marks"
+	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 func TestUndoGoesByTheLastChangeThoughAnEarlierOneWaits(t *testing.T) {
@@ -114,4 +117,29 @@ func TestUndoGivesAReaderAGoodValueThatItMissed(t *testing.T) {
 	in.must(nil, in.undo(good))
 	in.pass(48 * time.Hour)
 	in.expectReady("store", "db/a", "1")
+}
+
+func TestAnUndonePairComesBackTogetherOnAReaderThatNeverGotIt(t *testing.T) {
+	token := marks.Name{Kind: refs.Secret, Name: "token"}
+	for _, retried := range []marks.Name{db, token} {
+		t.Run(retried.Name, func(t *testing.T) {
+			in := newTokenIncident(t)
+			in.add("Deployment/api", 2, "", "db", "token")
+			in.add("StatefulSet/store", 1, "", "db", "token")
+			in.Set("db", "a", "earlier")
+			in.pass(24 * time.Hour)
+			in.also(fake.Crashing, func(s fake.Start) bool { return (s.Values["db/a"] == "1") != (s.Values["token/t"] == "1") })
+			mend := in.also(fake.Crashing, holding("db/a", "1"))
+			in.Set("db", "a", "1")
+			in.Set("token", "t", "1")
+			in.pass(2 * time.Minute)
+			in.must(nil, in.undo(""))
+			in.must(nil, func(s cli.Session) error { return s.Undo(t.Context(), token, "") })
+			in.pass(time.Hour)
+			mend()
+			in.must(nil, func(s cli.Session) error { return s.Retry(t.Context(), retried, false) })
+			in.pass(24 * time.Hour)
+			in.expectReady("store", "db/a", "1")
+		})
+	}
 }

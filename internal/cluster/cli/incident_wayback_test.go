@@ -334,3 +334,21 @@ func TestAWayBackThatIsGoneGivesWayToOneThatIsThere(t *testing.T) {
 	in.pass(time.Minute)
 	in.expectPinned("Deployment/api", "1")
 }
+
+func TestASlowStartWithOneRestartIsNoReasonToTryAHaltedValue(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.add("Deployment/api", 2, "", "db")
+	in.halt()
+	in.pass(3 * time.Hour)
+	// After a drain the pods take 7 minutes to turn Ready, and a probe restarts one after 6.
+	ready := in.Now().Add(7 * time.Minute)
+	in.also(fake.Stalled, func(s fake.Start) bool { return s.Values["db/a"] == "0" && in.Now().Before(ready) })
+	in.evict("api")
+	in.pass(6 * time.Minute)
+	before := in.Get("Deployment/api").GetGeneration()
+	in.Patch(in.IDs("Pod")[0], "status: {containerStatuses: [{restartCount: 1, state: {running: {startedAt: '"+in.Now().Format(time.RFC3339)+"'}}}]}")
+	in.tick(10*time.Minute, 10*time.Second)
+	if in.Get("Deployment/api").GetGeneration() != before {
+		in.failf("api was rolled: %s", in.purposes("Deployment/api"))
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/leak"
 	"keyturn.dev/keyturn/internal/cluster/ops"
@@ -107,9 +108,12 @@ func (r *revoker) moveReaders(ctx context.Context) {
 	deadline := r.Ops.Clock.Now().Add(r.Timeout)
 	run := r.newRun(ctx, []*cluster.Inventory{r.Ops.Inventory(ctx, r.Namespace)}, func(step *ops.Step) bool { return step.Follows(r.Object) })
 	run.deadline = deadline
-	if isUntried(r.Object, run.plans()[0].Steps) {
-		fmt.Fprintf(r.Err, "warning: no live-pinned workload has run well on the current value of %s yet. revoke gives it to all of them at once, "+
-			"and none can be rolled back. To have it tried in stages, first run `kubectl keyturn wait -n %s %[1]s` while the controller runs\n", r.Object, r.Namespace)
+	if r.isUntried(run.plans()[0].Steps) {
+		warning := fmt.Sprintf("no live-pinned workload has run well on the current value of %s yet. revoke gives it to all of them at once, and none can be rolled back", r.Object)
+		if r.DryRun {
+			warning += fmt.Sprintf(". To have it tried in stages, first run `kubectl keyturn wait -n %s %s` while the controller runs", r.Namespace, r.Object)
+		}
+		fmt.Fprintf(r.Err, "warning: %s\n", warning)
 	}
 	// What could not be moved shows among the readers.
 	if err := run.finish(ctx); err != nil && ctx.Err() == nil {
@@ -132,10 +136,11 @@ func (r *revoker) moveReaders(ctx context.Context) {
 	})
 }
 
-// isUntried reports whether an object has live-pinned readers, and none is healthy on its current value.
-func isUntried(name marks.Name, steps []*ops.Step) (untried bool) {
+// isUntried reports whether the revoked keys have live-pinned readers, and none is healthy on the current value.
+func (r *revoker) isUntried(steps []*ops.Step) (untried bool) {
+	readsAKey := func(input follow.Input) bool { return input.ID == r.Object && slices.ContainsFunc(r.Keys, input.Reads) }
 	for _, step := range steps {
-		if o := step.Object(name); o.Pin != "" && len(step.Pods) > 0 {
+		if o := step.Object(r.Object); o.Pin != "" && len(step.Pods) > 0 && slices.ContainsFunc(step.Inputs, readsAKey) {
 			if o.Cause == roll.NoCause && !o.Behind && step.Status.Health == kinds.Healthy {
 				return false
 			}

@@ -35,10 +35,11 @@ func (r *revoker) record(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := r.chooseKeys(history, before); err != nil {
+	// This goes first, since the doubts about a key advise --keep-current.
+	if err := r.refuseHalted(ctx); err != nil {
 		return err
 	}
-	if err := r.refuseHalted(ctx); err != nil {
+	if err := r.chooseKeys(history, before); err != nil {
 		return err
 	}
 	r.list, err = r.Ops.AmendRevoked(ctx, r.Namespace, func(list *revoked.List) {
@@ -66,12 +67,20 @@ func (r *revoker) refuseHalted(ctx context.Context) error {
 		return nil
 	}
 	readers := r.Ops.Plan(ctx, r.Ops.Inventory(ctx, r.Namespace), &ops.Memory{}).Assessments()
-	stop := roll.StopOf(readers, r.Object)
-	if stop == nil || !slices.ContainsFunc(readers, func(a roll.Assessment) bool { return a.Object(r.Object).Cause == roll.Changed }) {
-		return nil
+	lacksIt := func(a roll.Assessment) bool {
+		o := a.Object(r.Object)
+		return o.Cause == roll.Changed || o.Behind
 	}
-	return fmt.Errorf("%s. revoke would give that value to every reader, and none could be rolled back. Write a good one, then run this again. "+
-		"If this one is good, add --keep-current", stop.Message)
+	if stop := roll.StopOf(readers, r.Object); stop != nil && slices.ContainsFunc(readers, lacksIt) {
+		return fmt.Errorf("%s. revoke would give %s as it is to every reader, and none could be rolled back. Correct the value that is wrong, then run this again. "+
+			"If you know that %[2]s is good, add --keep-current", stop.Message, r.Object)
+	}
+	if failure := roll.FailedCompanion(readers, r.Object); failure != "" {
+		return fmt.Errorf("%s. revoke would take that value along to the readers of %s, and none could be rolled back. Correct it, or have keyturn try the two apart: "+
+			"run `kubectl keyturn wait -n %s %[2]s` while the controller runs, or else `kubectl keyturn sync -n %[3]s`. Then run this again. "+
+			"If you know that both are good, add --keep-current", failure, r.Object, r.Namespace)
+	}
+	return nil
 }
 
 // announce lets the user see whether the value that leaked can be among those revoked.

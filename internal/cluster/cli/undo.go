@@ -39,7 +39,7 @@ func (s Session) Undo(ctx context.Context, name marks.Name, version string) erro
 		for _, step := range readers {
 			assessments = append(assessments, step.Assessment)
 		}
-		bystanders := roll.Bystanders(name, assessments)
+		bystanders, changedWith := roll.Bystanders(name, assessments), roll.ChangedWith(name, assessments)
 		for _, step := range readers {
 			if version == "" && slices.Contains(bystanders, step.Key) {
 				s.say(step.Key, "stays as it is: it reads none of the keys of %s that changed last", name)
@@ -52,7 +52,7 @@ func (s Session) Undo(ctx context.Context, name marks.Name, version string) erro
 			suffix := cmp.Or(version, step.VersionBefore(name))
 			switch err := s.Ops.CheckVersion(ctx, step, name, suffix); {
 			case err == nil:
-				amended[step] = step.Undoing(name, suffix)
+				amended[step] = step.Undoing(name, suffix, changedWith)
 			case suffix == "":
 				newcomers[step.Key] = fmt.Errorf("%s: %w", s.name(step.Key), err)
 			default:

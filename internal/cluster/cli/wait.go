@@ -47,7 +47,9 @@ func placesOf(readers []leak.Reader, unknown []error) (places []Place) {
 		if r.Dormant {
 			place.Result = Dormant
 		}
-		places = append(places, place)
+		if !r.HoldsNone {
+			places = append(places, place)
+		}
 	}
 	for _, err := range unknown {
 		if place := unknownPlace(err); !slices.Contains(places, place) {
@@ -60,7 +62,8 @@ func placesOf(readers []leak.Reader, unknown []error) (places []Place) {
 func unknownPlace(err error) Place { return Place{Object: "-", Result: Unknown, Detail: err.Error()} }
 
 // Wait returns true once no running pod holds an earlier value of an object, and
-// false if one still does, or may, after timeout. It does not wait out a halt that will outlast that.
+// false if one still does, or may, after timeout, or if the rotation is halted then.
+// It does not wait out a halt that will outlast that.
 func (s Session) Wait(ctx context.Context, name marks.Name, timeout time.Duration, format Format) (gone bool, _ error) {
 	if _, err := s.Ops.Original(ctx, s.Namespace, name); err != nil && !ops.IsMissingRight(err) {
 		return false, err
@@ -77,18 +80,20 @@ func (s Session) Wait(ctx context.Context, name marks.Name, timeout time.Duratio
 				fmt.Fprintf(s.Err, "halted: %s\n", printable.Text(stop.Message))
 			}
 		}
-		return !allGone(placesOf(readers, unknown))
+		return stop != nil || !allGone(placesOf(readers, unknown))
 	})
+	report := placeReport{Object: name.String(), Gone: allGone(places) && stop == nil, Places: places}
 	verdict := fmt.Sprintf("No running pod holds an earlier value of %s.", name)
-	if gone = allGone(places); !gone {
+	if !allGone(places) {
 		verdict = fmt.Sprintf("An earlier value of %s is still in use, or may be.", name)
-		if stop != nil {
-			verdict += fmt.Sprintf(" The rotation is Halted, since %s. Write a good value, or see `kubectl keyturn status -n %s`.", printable.Text(stop.Message), s.Namespace)
-		}
-	} else if !leak.IsRead(s.Ops.Inventory(ctx, s.Namespace), name) {
+	}
+	if stop != nil {
+		report.Halted = stop.Message
+		verdict += fmt.Sprintf(" The rotation is Halted, since %s. Write a good value, or see `kubectl keyturn status -n %s`.", printable.Text(stop.Message), s.Namespace)
+	} else if report.Gone && !leak.IsRead(s.Ops.Inventory(ctx, s.Namespace), name) {
 		verdict += " No pod's spec names it or a copy of it, so check the name and the namespace."
 	}
-	return gone, s.printPlaces(format, placeReport{Object: name.String(), Gone: gone, Places: places}, verdict)
+	return report.Gone, s.printPlaces(format, report, verdict)
 }
 
 // awaitReaders looks again and again, for at most timeout, while worthWaiting says so.
@@ -106,7 +111,7 @@ func (s Session) awaitReaders(ctx context.Context, name marks.Name, keys []strin
 		if !worthWaiting(readers, unknown) || !clock.Now().Before(deadline) || ctx.Err() != nil || slices.ContainsFunc(unknown, ops.IsMissingRight) {
 			return placesOf(readers, unknown)
 		}
-		if count := len(readers) + len(unknown); count != shown {
+		if count := len(placesOf(readers, nil)) + len(unknown); count != shown && count > 0 {
 			shown = count
 			fmt.Fprintf(s.Err, "waiting: %d still on an earlier value of %s, or not known\n", count, name)
 		}
@@ -119,6 +124,8 @@ type placeReport struct {
 	DryRun bool     `json:"dryRun,omitempty"`
 	Gone   bool     `json:"gone"`
 	Places []Place  `json:"places"`
+	// Halted says who failed on the current value, and how.
+	Halted string `json:"halted,omitempty"`
 	// KeptSince is when the value that stays was written.
 	KeptSince    time.Time `json:"keptSince,omitzero"`
 	SkippedKinds []string  `json:"skippedKinds,omitempty"`

@@ -43,6 +43,8 @@ type Reader struct {
 	Dormant bool
 	// Stop is the halt that keeps its workload from the current value, or nil.
 	Stop *roll.Stop
+	// HoldsNone marks a workload that is here only for its Stop: it fails on the current value.
+	HoldsNone bool
 }
 
 // CopiesOf returns an object's copies, and the names in their form that a pod or a
@@ -93,7 +95,7 @@ func Readers(f Facts) (readers []Reader) {
 		}
 		if why := f.why(pod, follower); why != "" && !pod.Finished {
 			r := f.podReader(pod, follower, why)
-			if follower != nil && follower.Wait != nil && follower.Wait.Reason == cluster.Halted {
+			if follower != nil && (follower.Wait != nil && follower.Wait.Reason == cluster.Halted || follower.Object(f.Original.ID()).Behind) {
 				r.Stop = stop
 			}
 			readers, hasPods[f.Inventory.Top(pod.Identity).UID] = append(readers, r), true
@@ -109,6 +111,9 @@ func Readers(f Facts) (readers []Reader) {
 		} else if follower := followers[w.UID]; follower != nil && follower.UID == w.UID {
 			readers = append(readers, f.wayBack(follower)...)
 		}
+	}
+	if stop != nil && stop.IsOnIt {
+		readers = append(readers, Reader{Object: stop.By, Stop: stop, HoldsNone: true})
 	}
 	return readers
 }
@@ -247,6 +252,7 @@ func (f Facts) podReader(pod *cluster.Pod, follower *roll.Assessment, why string
 		r.Advice = "delete it, or restart what made it"
 	case follower != nil && follower.Next == nil && follower.HasFailed() && !follower.IsRedeployed():
 		r.Advice = fmt.Sprintf("the roll of %s failed: %s. Write a value that works, or mend the workload", follower.Key, follower.Baseline.Last().Detail)
+		r.Leaving = w.Status.Health == kinds.Progressing // Its new pods may yet turn Ready.
 	case w.Rollable && f.whyCopy(bound(w.Template)) == "" && (follower == nil || follower.Next == nil) && w.Status.Health == kinds.Progressing && !w.IsManual():
 		r.Advice, r.Leaving = w.String()+" is replacing its pods", true
 	default:

@@ -172,7 +172,7 @@ func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step
 		for _, r := range readers[name] {
 			if r.step.failRead(err); err == nil {
 				seen := roll.Observe(r.step.memory.stored.salt, r.input, object)
-				seen.Revoked = revocations.isRevoked(roll.Need{Object: name, Input: r.input}, object)
+				seen.Revoked = revocations.isRevoked(roll.Need{Object: name, Input: r.input}, object, o.Roll.Revoking)
 				r.step.memory.observations[name] = observed{seen, r.input}
 			}
 		}

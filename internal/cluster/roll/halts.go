@@ -4,40 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
-
-// Stop is the halt of one object, for a command that waits for its rotation or would force it.
-type Stop struct {
-	// Message says who failed on it, and how.
-	Message string
-	// retryAt is zero for never, and isMoving means that a roll is under way or about to be.
-	retryAt  time.Time
-	isMoving bool
-}
-
-// StopOf returns nil unless one of a namespace's workloads has failed on an object's current value.
-func StopOf(assessments []Assessment, name marks.Name) *Stop {
-	for _, a := range assessments {
-		if r := a.Baseline.Rejection; r.Covers(name) && !r.Secondhand {
-			return &Stop{
-				Message: fmt.Sprintf("%s failed on the current value of %s: %s", a.Key, name, r.Detail),
-				retryAt: a.RetryAt(), isMoving: a.IsUnderWay() || a.mayRetry && !a.retryWaits() || a.State == Urgent,
-			}
-		}
-	}
-	return nil
-}
-
-// MayEndBy reports whether keyturn does anything about it before some time.
-func (s Stop) MayEndBy(t time.Time) bool {
-	return s.isMoving || !s.retryAt.IsZero() && s.retryAt.Before(t)
-}
 
 // ExplainHalts gives each workload that has failed on a value the one problem
 // that says it all: what changed, who wrote it, where it stopped and why, and

@@ -208,7 +208,22 @@ func (a *assessor) failsOnTheWayBack() bool {
 	if !isBack || rejection.DownSince.IsZero() || last.Outcome == baseline.UnderWay || !a.isDown {
 		return false
 	}
-	return a.isTimeForOtherValue(cluster.Latest(rejection.DownSince, last.Started).Add(downFor))
+	return a.isTimeForOtherValue(cluster.Latest(cluster.Latest(rejection.DownSince, last.Started), a.secondStart()).Add(downFor))
+}
+
+// secondStart returns when the pods last started, if all that speaks against them is one
+// restart before they were ever Ready, as by a probe during a slow start. Else it is zero.
+func (a *assessor) secondStart() (at time.Time) {
+	for _, pod := range a.Pods {
+		switch {
+		case !a.failsToRun(pod):
+		case pod.Restarts != 1 || pod.Failing() || !pod.UnreadySince.IsZero():
+			return time.Time{}
+		default:
+			at = cluster.Latest(at, pod.LastStarted)
+		}
+	}
+	return at
 }
 
 func (a *assessor) isTimeForOtherValue(at time.Time) bool {

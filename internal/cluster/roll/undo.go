@@ -57,12 +57,34 @@ func (a Assessment) withoutUndo(name marks.Name) baseline.Baseline {
 	b.Behind, b.Undo = maps.Clone(b.Behind), maps.Clone(b.Undo)
 	own := a.lastRotation(name)
 	for _, input := range a.Inputs {
-		if other := a.lastRotation(input.ID); other == own {
+		if a.lastRotation(input.ID) == own || a.wasUndoneWith(name, input.ID) || a.wasUndoneWith(input.ID, name) {
 			delete(b.Behind, input.ID.String())
 			delete(b.Undo, input.ID)
 		}
 	}
 	return b
+}
+
+func (a Assessment) wasUndoneWith(name, other marks.Name) bool {
+	return slices.Contains(a.Baseline.Behind[name.String()].With, other.String())
+}
+
+// ChangedWith returns the objects that a reader got in one roll with the current value of
+// an object. A reader that the roll never reached has no record of that.
+func ChangedWith(name marks.Name, readers []Assessment) (others []string) {
+	for _, r := range readers {
+		i := r.lastRotation(name)
+		if i < 0 || r.Baseline.History[i].Change(name).Content != r.Object(name).content {
+			continue
+		}
+		for _, o := range r.Objects {
+			if change := r.Baseline.History[i].Change(o.ID); o.ID != name && change != nil && change.Content == o.content {
+				others = append(others, change.Object)
+			}
+		}
+	}
+	slices.Sort(others)
+	return slices.Compact(others)
 }
 
 // lastRotation returns the place in the history of the last roll to a new value of an object, or -1.
@@ -195,9 +217,13 @@ func Bystanders(name marks.Name, readers []Assessment) (bystanders []cluster.Key
 }
 
 // Undoing returns the baseline that has the workload take a version of an object, and keep it.
-func (a Assessment) Undoing(name marks.Name, suffix string) baseline.Baseline {
+func (a Assessment) Undoing(name marks.Name, suffix string, changedWith []string) baseline.Baseline {
 	b, original := a.Baseline, a.Object(name).original
-	b.Behind = with(b.Behind, name.String(), baseline.Entry{Absent: original.Absent, All: original.All, Keys: original.Keys})
+	undone := slices.DeleteFunc(slices.Clone(changedWith), func(other string) bool {
+		_, behind := b.Behind[other]
+		return !behind
+	})
+	b.Behind = with(b.Behind, name.String(), baseline.Entry{Absent: original.Absent, All: original.All, Keys: original.Keys, With: undone})
 	b.Undo = b.Undo.With(copies.Pins{name: suffix})
 	return b
 }
