@@ -46,8 +46,8 @@ func (p *plugin) waitCommand() *cobra.Command {
 		Use:   "wait OBJECT",
 		Short: "Wait until no running pod holds an earlier value of a Secret or a ConfigMap",
 		Long: `Exits 0 once no running pod holds an earlier value. Otherwise it lists those that do, or may,
-and exits 3. It also exits 3 if the rotation is halted, and at once if the failed workload is healthy
-again and no retry is due in time. It rolls nothing. Run it before an old password is switched off.`,
+and exits 3. It also exits 3 if a halted workload still fails on the current value, and it does not
+wait out a halt that cannot end in time. It rolls nothing. Run it before an old password is switched off.`,
 		Example: `  kubectl keyturn wait db
   kubectl keyturn wait db --timeout 0 -o json`,
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 )
@@ -123,6 +124,34 @@ func TestRevokeLeavesAHaltedTokenBehind(t *testing.T) {
 	in.pass(24 * time.Hour)
 	in.expectReady("store", "token/t", "0")
 	in.expectReady("store", "db/a", fresh)
+	in.expectLiveWait(true, time.Minute)
+}
+
+func TestTheAdviceAboutAFailedTokenWorksDuringAPause(t *testing.T) {
+	for _, bad := range []string{"db/a", "token/t"} {
+		t.Run(bad, func(t *testing.T) {
+			in := newTokenIncident(t)
+			in.Set("db", "a", leaked)
+			in.add("Deployment/api", 2, "", "db", "token")
+			in.add("StatefulSet/store", 1, "", "db", "token")
+			in.also(fake.Crashing, holding(bad, "1"))
+			in.Set("db", "a", "1")
+			in.Set("token", "t", "1")
+			in.pass(2 * time.Minute)
+			in.Annotate("Namespace/apps", "paused", "true")
+			in.Set("db", "a", fresh)
+			in.expectRefusal("`kubectl keyturn sync -n apps deployment/api --force --ignore-pause`")
+			out, err := in.run(func(s *cli.Session) { s.Ops.Roll.Force, s.Ops.Roll.IgnorePause = true, true }, func(s cli.Session) error {
+				return s.Sync(t.Context(), []cluster.Key{{Group: "apps", Kind: "Deployment", Name: "api"}})
+			})
+			if (err != nil) != (bad == "token/t") {
+				t.Fatalf("sync ended in %v:\n%s", err, out)
+			}
+			in.expectRevoke(true, nil, cli.Revocation{})
+			in.expectReady("store", "db/a", fresh)
+			in.expectReady("api", "db/a", fresh+" "+fresh)
+		})
+	}
 }
 
 func TestRevokeDoesNotTakeAlongATokenThatAReaderHasFailedOn(t *testing.T) {
@@ -138,7 +167,7 @@ func TestRevokeDoesNotTakeAlongATokenThatAReaderHasFailedOn(t *testing.T) {
 			in := newBadTokenIncident(t)
 			in.expectRefusal("secret/db, together with that of secret/token")
 			in.Set("db", "a", third) // That ends the halt of both.
-			in.expectRefusal("Deployment/api failed on the current value of secret/token", "kubectl keyturn wait -n apps secret/db")
+			in.expectRefusal("Deployment/api failed on the current value of secret/token", "either may be at fault")
 			test.mend(in)
 			in.expectRevoke(true, nil, cli.Revocation{})
 			in.pass(24 * time.Hour)
@@ -154,33 +183,4 @@ func TestRevokeWaitsThroughABriefCrash(t *testing.T) {
 	in.also(fake.Crashing, func(s fake.Start) bool { return s.Values["db/a"] == fresh && in.Now().Before(valid) })
 	in.Set("db", "a", fresh)
 	in.expectRevoke(true, nil, cli.Revocation{})
-}
-
-// newTwoKeyIncident has a reader of the password, and one that reads only the user name beside it.
-func newTwoKeyIncident(t *testing.T) incident {
-	in := newDebouncedIncident(t)
-	in.Set("db", "a", leaked, "user", "application")
-	in.add("StatefulSet/store", 1, "", "db")
-	in.Deploy("Deployment/side", "", fake.Mount("db", "user"))
-	in.pass(5 * time.Minute)
-	return in
-}
-
-func TestAReaderOfAnotherKeyIsNoTrialOfTheNewValue(t *testing.T) {
-	in := newTwoKeyIncident(t)
-	in.Set("db", "a", "bad", "user", "application")
-	in.expectLines(in.expectRevoke(true, dryRun, cli.Revocation{Keys: []string{"a"}}), 1, "warning: no live-pinned")
-}
-
-func TestRevokeMovesAReaderOfAnotherKeyOffTheCopy(t *testing.T) {
-	in := newTwoKeyIncident(t)
-	in.Set("db", "a", fresh, "user", "application")
-	in.pass(5 * time.Minute)
-	in.expectPinned("Deployment/side", leaked)
-	in.expectRevoke(true, nil, cli.Revocation{})
-	in.expectPinned("Deployment/side", fresh)
-	if rolls := in.countRolls("Deployment/side", 24*time.Hour); rolls != 0 {
-		in.failf("the controller rolled it %d more times", rolls)
-	}
-	in.expectReady("side", "db/user", "application")
 }

@@ -143,3 +143,39 @@ func TestAnUndonePairComesBackTogetherOnAReaderThatNeverGotIt(t *testing.T) {
 		})
 	}
 }
+
+func TestUndosOfSeparateChangesEndApartThoughOneRollHadBoth(t *testing.T) {
+	for name, change := range map[string]func(incident){
+		"after a pause": func(in incident) {
+			in.Annotate("StatefulSet/store", "paused", "true")
+			in.Set("token", "t", "wrong")
+			in.pass(3 * time.Hour)
+			in.Set("db", "a", "wrong")
+			in.pass(3 * time.Hour)
+			in.Annotate("StatefulSet/store", "paused", "false")
+		},
+		"as a retry": func(in incident) {
+			in.halt()
+			in.pass(3 * time.Hour)
+			in.Set("token", "t", "wrong")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newTokenIncident(t)
+			in.add("Deployment/api", 2, "", "db", "token")
+			in.add("StatefulSet/store", 1, "", "db", "token")
+			change(in)
+			in.pass(time.Hour)
+			in.expectReady("store", "token/t", "wrong")
+			in.must(nil, func(s cli.Session) error {
+				return s.Undo(t.Context(), marks.Name{Kind: refs.Secret, Name: "token"}, "")
+			})
+			in.must(nil, in.undo(""))
+			in.pass(time.Hour)
+			in.Set("db", "a", "1")
+			in.pass(time.Hour)
+			in.expectReady("api", "db/a", "1 1")
+			in.expectReady("api", "token/t", "0 0")
+		})
+	}
+}

@@ -18,11 +18,13 @@ type controllerClock struct{ in incident }
 func (c controllerClock) Now() time.Time        { return c.in.Now() }
 func (c controllerClock) Sleep(d time.Duration) { c.in.pass(d) }
 
+func (in incident) besideController(s *cli.Session) { s.Ops.Clock = controllerClock{in} }
+
 // expectLiveWait runs wait for db beside the controller.
 func (in incident) expectLiveWait(want bool, timeout time.Duration) string {
 	in.t.Helper()
 	var gone bool
-	out := in.must(func(s *cli.Session) { s.Ops.Clock = controllerClock{in} }, func(s cli.Session) (err error) {
+	out := in.must(in.besideController, func(s cli.Session) (err error) {
 		gone, err = s.Wait(in.t.Context(), db, timeout, cli.Table)
 		return err
 	})
@@ -111,4 +113,50 @@ func TestWaitFailsIfTheOnlyReaderCrashesOnTheCurrentValue(t *testing.T) {
 	out := in.expectRevoke(false, nil, cli.Revocation{})
 	in.expectLines(out, 1, "remains")
 	in.expectLines(out, 1, "remains", "kept by template: ControllerRevision/")
+}
+
+func TestWaitPassesAFollowedSecretThatWorksBesideAHaltedToken(t *testing.T) {
+	in := newTokenIncident(t)
+	in.Annotate("Namespace/apps", "live-pin", "token")
+	in.add("Deployment/api", 2, "keyturn.dev/follow: db", "db", "token")
+	in.also(fake.Crashing, holding("token/t", "bad"))
+	in.Set("db", "a", fresh)
+	in.Set("token", "t", "bad")
+	in.pass(3 * time.Hour)
+	in.evict("api")
+	in.pass(time.Hour)
+	in.expectLiveWait(true, time.Minute)
+}
+
+func TestWaitPassesAFollowerThatADeployHasMended(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.Annotate("Namespace/apps", "live-pin", "other")
+	in.add("Deployment/api", 2, "keyturn.dev/follow: db, keyturn.dev/on-failure: halt", "db")
+	mend := in.also(fake.Crashing, holding("db/a", fresh))
+	in.Set("db", "a", fresh)
+	in.pass(2 * time.Minute)
+	in.Undo("Deployment/api")
+	in.pass(time.Minute)
+	mend()
+	in.Redeploy("Deployment/api")
+	in.pass(time.Hour)
+	in.expectLiveWait(true, time.Minute)
+}
+
+func TestWaitSitsOutAWindowBeforeAPasswordIsTriedAlone(t *testing.T) {
+	in := newTokenIncident(t)
+	in.add("Deployment/api", 2, "", "db", "token")
+	in.add("StatefulSet/store", 1, "", "db")
+	in.also(fake.Crashing, holding("token/t", "bad"))
+	in.Set("token", "t", "bad")
+	in.pass(3 * time.Hour)
+	// The try of the two together fails just after the window has closed.
+	start := in.Now()
+	at := func(d time.Duration) string { return start.Add(d).Format("15:04") }
+	in.Annotate("Deployment/api", "window", at(-time.Hour)+"-"+at(time.Minute)+"; "+at(20*time.Minute)+"-"+at(2*time.Hour))
+	in.also(fake.Stalled, func(s fake.Start) bool {
+		return s.Values["token/t"] == "bad" && in.Now().Before(start.Add(2*time.Minute))
+	})
+	in.Set("db", "a", fresh)
+	in.expectLiveWait(true, 30*time.Minute)
 }

@@ -75,12 +75,16 @@ func (r *revoker) refuseHalted(ctx context.Context) error {
 		return fmt.Errorf("%s. revoke would give %s as it is to every reader, and none could be rolled back. Correct the value that is wrong, then run this again. "+
 			"If you know that %[2]s is good, add --keep-current", stop.Message, r.Object)
 	}
-	if failure := roll.FailedCompanion(readers, r.Object); failure != "" {
-		return fmt.Errorf("%s. revoke would take that value along to the readers of %s, and none could be rolled back. Correct it, or have keyturn try the two apart: "+
-			"run `kubectl keyturn wait -n %s %[2]s` while the controller runs, or else `kubectl keyturn sync -n %[3]s`. Then run this again. "+
-			"If you know that both are good, add --keep-current", failure, r.Object, r.Namespace)
+	by, failure := roll.FailedCompanion(readers, r.Object)
+	if by == nil {
+		return nil
 	}
-	return nil
+	advice := "Correct it"
+	if lacksIt(*by) {
+		advice = fmt.Sprintf("Correct it, or try the current values on one reader with `kubectl keyturn sync -n %s %s --force --ignore-pause`", r.Namespace, by.Argument())
+	}
+	return fmt.Errorf("%s. revoke would take that value along to the readers of %s, and none could be rolled back. %s. Then run this again. "+
+		"If you know that both are good, add --keep-current", failure, r.Object, advice)
 }
 
 // announce lets the user see whether the value that leaked can be among those revoked.

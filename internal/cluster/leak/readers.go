@@ -112,7 +112,7 @@ func Readers(f Facts) (readers []Reader) {
 			readers = append(readers, f.wayBack(follower)...)
 		}
 	}
-	if stop != nil && stop.IsOnIt {
+	if stop != nil && stop.FailsOnIt {
 		readers = append(readers, Reader{Object: stop.By, Stop: stop, HoldsNone: true})
 	}
 	return readers

@@ -172,7 +172,8 @@ func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step
 		for _, r := range readers[name] {
 			if r.step.failRead(err); err == nil {
 				seen := roll.Observe(r.step.memory.stored.salt, r.input, object)
-				seen.Revoked = revocations.isRevoked(roll.Need{Object: name, Input: r.input}, object, o.Roll.Revoking)
+				seen.Revoked = revocations.isRevoked(roll.Need{Object: name, Input: r.input}, object)
+				seen.IsToBeDeleted = r.input.ID == o.Roll.Revoking && slices.Contains(revocations.list.Of(r.input.ID).Copies, name.Name)
 				r.step.memory.observations[name] = observed{seen, r.input}
 			}
 		}

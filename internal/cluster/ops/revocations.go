@@ -95,15 +95,12 @@ func (o *Ops) loadRevoked(ctx context.Context, inv *cluster.Inventory, r *revoca
 }
 
 // isRevoked reports whether a workload would read a revoked value of an object.
-// One that is gone counts if it was a copy with one. For the object that is being
-// revoked, so does a copy with one in a key that the workload does not read: it could
-// never be deleted while the workload is pinned to it.
-func (r *revocations) isRevoked(need roll.Need, object *cluster.Object, revoking marks.Name) bool {
+// One that is gone counts if it was a copy with one.
+func (r *revocations) isRevoked(need roll.Need, object *cluster.Object) bool {
 	if object == nil {
 		return slices.Contains(r.list.Of(need.Input.ID).Copies, need.Object.Name)
 	}
-	keys := r.list.KeysIn(need.Input.ID, object.Data)
-	return slices.ContainsFunc(keys, need.Input.Reads) || len(keys) > 0 && need.Input.ID == revoking && need.Object != revoking
+	return slices.ContainsFunc(r.list.KeysIn(need.Input.ID, object.Data), need.Input.Reads)
 }
 
 // revokedProblems finds the revoked values that are back: in an original, or in a

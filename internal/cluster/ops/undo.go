@@ -40,7 +40,7 @@ func (o *Ops) CheckVersion(ctx context.Context, step *Step, name marks.Name, suf
 		return err
 	}
 	seen := roll.Observe(step.memory.stored.salt, input, object)
-	seen.Revoked = (&revocations{list: list}).isRevoked(roll.Need{Object: pinned, Input: input}, object, o.Roll.Revoking)
+	seen.Revoked = (&revocations{list: list}).isRevoked(roll.Need{Object: pinned, Input: input}, object)
 	why := seen.Unsound(o.Clock.Now())
 	if object != nil && (!object.IsLive || object.Source != name.Name) {
 		why = "is not a live copy of " + name.String()

@@ -78,6 +78,8 @@ type ObjectState struct {
 	deferred bool
 	// remake means that its copy is gone, and the original still has that content.
 	remake bool
+	// onlyFreesCopy means that a roll changes nothing that the pods read of it, and lets its copy be deleted.
+	onlyFreesCopy bool
 }
 
 func (o ObjectState) callsForRoll() bool { return o.Cause != NoCause && !o.deferred }

@@ -29,10 +29,14 @@ func (a *assessor) mustStay(o ObjectState) bool {
 	if o.Cause == Chosen {
 		return halted && a.hasCause(Cause.bringsValue)
 	}
+	// That roll has no way back, and is no reason to risk a new value.
+	if o.Cause == Changed && o.Pin != "" && a.Object(a.policy.Revoking).onlyFreesCopy {
+		return true
+	}
 	if fault, _ := seen.certificateFault(a.facts.Now); o.Cause != Changed || o.Pin == "" || !halted && fault == "" && !seen.Revoked {
 		return false
 	}
-	leavesLeak := o.ID != a.policy.Revoking && a.Object(a.policy.Revoking).Cause.bringsValue()
+	leavesLeak := o.ID != a.policy.Revoking && a.isRevoking()
 	if a.hasCause(Cause.stopsPods) || leavesLeak || own.Covers(o.ID) && a.triesAlone() {
 		return true
 	}
@@ -45,7 +49,7 @@ func (a *assessor) mustStay(o ObjectState) bool {
 		_, halted := a.haltOf(other)
 		return other.callsForRoll() && other.Cause.bringsValue() && !halted && !own.Covers(other.ID) && (!halt.holds(other.ID) || a.failsOnOldPins())
 	})
-	passesHalt := a.policy.Force || o.ID == a.policy.Revoking || own.Covers(o.ID) && a.mayRetry
+	passesHalt := a.policy.Force || o.ID == a.policy.Revoking && a.isRevoking() || own.Covers(o.ID) && a.mayRetry
 	return a.expiresBefore(halt.RetryAt) || anotherMayGo && !passesHalt
 }
 

@@ -187,7 +187,8 @@ func (a *assessor) guard(n *Next) {
 	pinned := len(n.Moves)+len(n.Pins) > 0 || slices.ContainsFunc(a.Inputs, func(i follow.Input) bool { return i.Pin != follow.NotChosen && a.Template.Pins[i.ID] != "" })
 	n.roll.Guarded = pinned && n.Purpose != baseline.Unpinning && n.Purpose != baseline.Repair && a.binds()
 	switch {
-	case !n.roll.Guarded:
+	// A controller would not know that the copy is revoked, since the pods read none of that.
+	case !n.roll.Guarded || a.Object(a.policy.Revoking).onlyFreesCopy:
 		n.after.Former = nil
 	case n.after.Former == nil || a.unsound(n.after.Former.Pins) != "":
 		n.after.Former = &baseline.Former{Marks: a.Template.Marks, Objects: a.Baseline.Objects}

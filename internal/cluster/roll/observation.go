@@ -24,7 +24,9 @@ type Observation struct {
 	ResourceVersion string
 	// Revoked means that what would be read holds a revoked value, or did while it existed.
 	Revoked bool
-	created time.Time
+	// IsToBeDeleted marks a copy that `kubectl keyturn revoke` is now taking out, for a value in any of its keys.
+	IsToBeDeleted bool
+	created       time.Time
 	// content is a salted digest of all of the object.
 	content string
 	// unpinnable says why it can have no copy, and skipped why a wildcard passes

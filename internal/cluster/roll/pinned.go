@@ -100,6 +100,9 @@ func (a *assessor) comparePinned(input follow.Input, before baseline.Entry, seen
 			write, _ := seen.writeOf(keys)
 			state.Cause, state.Keys, state.Writer = Changed, keys, write.Manager
 		}
+		if state.onlyFreesCopy = held.IsToBeDeleted && len(keys) == 0; state.onlyFreesCopy {
+			state.Cause = CopyRevoked
+		}
 	}
 	if state.Cause == NoCause && !state.Behind {
 		state.Changed = entry.Changed

@@ -16,10 +16,10 @@ type Stop struct {
 	// By failed on it, and Message says so, and how.
 	By      cluster.Key
 	Message string
-	// IsOnIt means that it has pods, and has not been taken off that value.
-	IsOnIt bool
-	// retryAt is zero for never. isSettled means that nothing is to be expected before then.
-	retryAt   time.Time
+	// FailsOnIt means that it is still on that value, and does not run well.
+	FailsOnIt bool
+	// nextTry is zero for never. isSettled means that nothing is to be expected before then.
+	nextTry   time.Time
 	isSettled bool
 }
 
@@ -32,7 +32,7 @@ func StopOf(assessments []Assessment, name marks.Name) *Stop {
 				isOnIt := o.Cause == NoCause && !o.Behind && len(a.Pods) > 0
 				return &Stop{
 					By: a.Key, Message: a.failedOn(name, slices.Concat(r.Changes, r.Along), r.Detail),
-					IsOnIt: isOnIt, retryAt: a.RetryAt(), isSettled: !isOnIt && a.isAtRest(),
+					FailsOnIt: isOnIt && !a.runsWell(), nextTry: a.nextTry(), isSettled: !isOnIt && a.isAtRest(),
 				}
 			}
 		}
@@ -42,13 +42,28 @@ func StopOf(assessments []Assessment, name marks.Name) *Stop {
 
 // MayEndBy reports whether keyturn does anything about it before some time, or the pods may recover by themselves.
 func (s Stop) MayEndBy(t time.Time) bool {
-	return !s.isSettled || !s.retryAt.IsZero() && s.retryAt.Before(t)
+	return !s.isSettled || !s.nextTry.IsZero() && s.nextTry.Before(t)
 }
 
-// isAtRest reports whether the workload is healthy, and no roll is under way or about to be.
+// nextTry returns when a retry is due, or a roll that waits for a window or the like may go.
+func (a Assessment) nextTry() time.Time {
+	if a.Wait != nil && a.Wait.IsPlanned() {
+		return cluster.Earliest(a.RetryAt(), a.Wait.Until)
+	}
+	return a.RetryAt()
+}
+
+// runsWell goes by the last roll too, since a pod in a crash loop can be Ready for a moment.
+func (a Assessment) runsWell() bool {
+	last := a.Baseline.Last()
+	isUnproved := last != nil && last.Outcome == baseline.Failed && !last.Served && last.Purpose != baseline.Rollback && last.Made(a.Template.Marks)
+	return a.Status.Health == kinds.Healthy && !a.IsUnderWay() && !isUnproved && !slices.ContainsFunc(a.Pods, hasFailed)
+}
+
+// isAtRest reports whether the workload runs well, and no roll is about to be made.
 func (a Assessment) isAtRest() bool {
 	isAboutTo := a.mayRetry && !a.retryWaits() || a.Next != nil && (a.Wait == nil || a.Wait.Reason == cluster.Debouncing || a.Wait.Reason == cluster.Queued)
-	return a.Status.Health == kinds.Healthy && !a.isDown && !a.IsUnderWay() && !isAboutTo
+	return a.runsWell() && !isAboutTo
 }
 
 // failedOn names all the values of a failed roll, since any of them may be the bad one.
@@ -65,10 +80,10 @@ func (a Assessment) failedOn(name marks.Name, changes []baseline.Change, detail 
 	return fmt.Sprintf("%s failed on the current value of %s, together with that of %s: %s", a.Key, name, cluster.Abridge(others), detail)
 }
 
-// FailedCompanion says who has failed on the value of another object, if the rolls for
-// one object would take that value along. It returns "" if there is none. A halted value
-// stays behind, but a write to one of two objects that failed together ends the halt of both.
-func FailedCompanion(assessments []Assessment, name marks.Name) (message string) {
+// FailedCompanion says who has failed on the value of another object, and how, if the rolls
+// for one object would take that value along. Else it returns nil. A halted value stays
+// behind, but a write to one of two objects that failed together ends the halt of both.
+func FailedCompanion(assessments []Assessment, name marks.Name) (by *Assessment, message string) {
 	for _, a := range assessments {
 		if own := a.Object(name); !own.Cause.bringsValue() && !own.Behind {
 			continue
@@ -77,12 +92,16 @@ func FailedCompanion(assessments []Assessment, name marks.Name) (message string)
 			if o.ID == name || o.Cause != Changed || o.Pin == "" || StopOf(assessments, o.ID) != nil {
 				continue
 			}
-			if by, try := lastTry(assessments, o.ID); try.Blamed && !worked(try) {
-				return by.failedOn(o.ID, nil, try.Detail)
+			switch by, try := lastTry(assessments, o.ID); {
+			case !try.Blamed || worked(try):
+			case try.Change(name) != nil:
+				return &by, fmt.Sprintf("%s failed on the current value of %s, together with one of %s, so either may be at fault: %s", by.Key, o.ID, name, try.Detail)
+			default:
+				return &by, by.failedOn(o.ID, nil, try.Detail)
 			}
 		}
 	}
-	return ""
+	return nil, ""
 }
 
 func worked(roll baseline.Roll) bool {

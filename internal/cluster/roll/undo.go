@@ -69,24 +69,6 @@ func (a Assessment) wasUndoneWith(name, other marks.Name) bool {
 	return slices.Contains(a.Baseline.Behind[name.String()].With, other.String())
 }
 
-// ChangedWith returns the objects that a reader got in one roll with the current value of
-// an object. A reader that the roll never reached has no record of that.
-func ChangedWith(name marks.Name, readers []Assessment) (others []string) {
-	for _, r := range readers {
-		i := r.lastRotation(name)
-		if i < 0 || r.Baseline.History[i].Change(name).Content != r.Object(name).content {
-			continue
-		}
-		for _, o := range r.Objects {
-			if change := r.Baseline.History[i].Change(o.ID); o.ID != name && change != nil && change.Content == o.content {
-				others = append(others, change.Object)
-			}
-		}
-	}
-	slices.Sort(others)
-	return slices.Compact(others)
-}
-
 // lastRotation returns the place in the history of the last roll to a new value of an object, or -1.
 func (a Assessment) lastRotation(name marks.Name) int {
 	for i, roll := range slices.Backward(a.Baseline.History) {

@@ -88,7 +88,7 @@ func (a *assessor) reasonToWait() *Wait {
 	if a.Next.Purpose == baseline.Forward || a.Next.Urgent && a.hasReturned() {
 		is |= stopped
 	}
-	if a.Object(a.policy.Revoking).Cause.bringsValue() {
+	if a.isRevoking() {
 		is |= revoking | stopped
 	}
 	a.passesStages = is != 0 || a.expiresBefore(a.facts.Now)
@@ -98,6 +98,14 @@ func (a *assessor) reasonToWait() *Wait {
 		}
 	}
 	return nil
+}
+
+// isRevoking reports whether `kubectl keyturn revoke` moves the workload now. One that is pinned
+// to a copy, and reads no revoked key of that, keeps to a halt: it is rolled back if it fails.
+func (a *assessor) isRevoking() bool {
+	o := a.Object(a.policy.Revoking)
+	_, halted := a.facts.Halts[o.ID]
+	return o.Cause.bringsValue() && (!halted || o.Cause != Changed || o.Pin == "" || len(o.UnboundPods) > 0)
 }
 
 // expiryMargin is how close to a wait's end the pods' certificate may expire.
