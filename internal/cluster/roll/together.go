@@ -25,15 +25,19 @@ func ChangedWith(name marks.Name, readers []Assessment) (others []string) {
 	return slices.Compact(others)
 }
 
-// cameApart reports whether a reader of two objects was rolled to the current value of only one.
+// cameApart reports whether a reader that two changes concern has run well on only one of them.
 func cameApart(one, other marks.Name, readers []Assessment) bool {
 	return slices.ContainsFunc(readers, func(r Assessment) bool {
-		return r.Follows(one) && r.Follows(other) && slices.ContainsFunc(r.Baseline.History, func(roll baseline.Roll) bool {
-			brings := func(name marks.Name) bool {
-				change := roll.Change(name)
-				return change != nil && change.Content == r.Object(name).content
-			}
-			return roll.Purpose == baseline.Rotation && brings(one) != brings(other)
+		brings := func(roll baseline.Roll, name marks.Name) bool {
+			change := roll.Change(name)
+			return roll.Purpose == baseline.Rotation && change != nil && change.Content == r.Object(name).content
+		}
+		concerns := func(name marks.Name) bool {
+			o := r.Object(name)
+			return o.Cause.bringsValue() || o.Behind || slices.ContainsFunc(r.Baseline.History, func(roll baseline.Roll) bool { return brings(roll, name) })
+		}
+		return concerns(one) && concerns(other) && slices.ContainsFunc(r.Baseline.History, func(roll baseline.Roll) bool {
+			return worked(roll) && brings(roll, one) != brings(roll, other)
 		})
 	})
 }
