@@ -24,20 +24,23 @@ type Stop struct {
 }
 
 // StopOf returns nil unless one of a namespace's workloads has failed on an object's current value.
-func StopOf(assessments []Assessment, name marks.Name) *Stop {
+// Of several, it takes one that still fails on it.
+func StopOf(assessments []Assessment, name marks.Name) (stop *Stop) {
 	for _, covers := range []func(*baseline.Rejection, marks.Name) bool{(*baseline.Rejection).Covers, (*baseline.Rejection).TookAlong} {
 		for _, a := range assessments {
 			if r := a.Baseline.Rejection; covers(r, name) && !r.Secondhand {
 				o := a.Object(name)
 				isOnIt := o.Cause == NoCause && !o.Behind && len(a.Pods) > 0
-				return &Stop{
-					By: a.Key, Message: a.failedOn(name, slices.Concat(r.Changes, r.Along), r.Detail),
-					FailsOnIt: isOnIt && !a.runsWell(), nextTry: a.nextTry(), isSettled: !isOnIt && a.isAtRest(),
+				if failsOnIt := isOnIt && !a.runsWell(); stop == nil || failsOnIt && !stop.FailsOnIt {
+					stop = &Stop{
+						By: a.Key, Message: a.failedOn(name, slices.Concat(r.Changes, r.Along), r.Detail),
+						FailsOnIt: failsOnIt, nextTry: a.nextTry(), isSettled: !isOnIt && a.isAtRest(),
+					}
 				}
 			}
 		}
 	}
-	return nil
+	return stop
 }
 
 // MayEndBy reports whether keyturn does anything about it before some time, or the pods may recover by themselves.
