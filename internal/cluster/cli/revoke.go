@@ -67,8 +67,7 @@ func (s Session) Revoke(ctx context.Context, request Revocation, format Format) 
 	case err != nil:
 		return false, err
 	default:
-		// Nothing hangs on a soak, since there is no way back.
-		o.Revoking, o.Roll.Revoking, o.Roll.Soak = r.list, r.Object, 0
+		o.Revoking, o.Roll.Revoking = r.list, r.Object
 		r.moveReaders(ctx)
 		r.sweep(ctx)
 	}

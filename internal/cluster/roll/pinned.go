@@ -100,7 +100,7 @@ func (a *assessor) comparePinned(input follow.Input, before baseline.Entry, seen
 			write, _ := seen.writeOf(keys)
 			state.Cause, state.Keys, state.Writer = Changed, keys, write.Manager
 		}
-		if state.onlyFreesCopy = held.IsToBeDeleted && len(keys) == 0; state.onlyFreesCopy {
+		if state.onlyFreesCopy = held.IsToBeDeleted && len(keys) == 0 && a.mayFreeCopy(); state.onlyFreesCopy {
 			state.Cause = CopyRevoked
 		}
 	}
@@ -114,6 +114,15 @@ func (a *assessor) comparePinned(input follow.Input, before baseline.Entry, seen
 		state.rolled.Other = nil
 	}
 	return state, entry
+}
+
+// mayFreeCopy is false while a roll that has no way back would take away that of an
+// unproved value, or restart the pods on a halted one that has no pin.
+func (a *assessor) mayFreeCopy() bool {
+	return (a.Baseline.Former == nil || len(a.Pods) == 0) && !slices.ContainsFunc(a.Mounted, func(input follow.Input) bool {
+		_, halted := a.facts.Halts[input.ID]
+		return halted && a.Template.Pins[input.ID] == ""
+	})
 }
 
 // compareUnbound sees to the pods that read the original despite their pin, as
