@@ -1,14 +1,11 @@
 package cli_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
-	"keyturn.dev/keyturn/internal/shared/marks"
-	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 // crashesLate has the pods that match turn Ready, and crash a little later.
@@ -76,15 +73,43 @@ func TestRevokeOfOneKeyKeepsAReaderOffAnotherThatItHasFailedOn(t *testing.T) {
 	in.tick(3*time.Minute, 5*time.Second)
 	in.expectReady("side", "db/b", "good")
 	in.expectReady("store", "db/b", "good")
+	tried := map[string]bool{}
+	in.also(fake.Crashing, func(s fake.Start) bool {
+		if s.Values["db/b"] == "bad" {
+			tried[s.Workload] = true
+		}
+		return false
+	})
 	in.Set("db", "a", fresh, "b", "bad")
 	in.revokeKey("a", false)
 	in.tick(5*time.Minute, 5*time.Second)
+	if len(tried) != 1 {
+		t.Errorf("the bad value reached %v, want one reader", tried)
+	}
 	in.expectReady("api", "db/a", fresh)
 	in.expectReady("side", "db/b", "good")
 	in.expectReady("store", "db/b", "good")
 }
 
-func TestRevokeMovesOrListsAReaderOfAKeyWithTheValueInside(t *testing.T) {
+func TestRevokeTakesReadersOfAnotherChangedKeyThroughTheirStagesInOneRun(t *testing.T) {
+	in := newDebouncedIncident(t)
+	in.Set("db", "a", leaked, "b", "0")
+	in.Deploy("Deployment/api", "", fake.Mount("db", "a"))
+	in.Deploy("Deployment/side", "", fake.Mount("db", "b"))
+	in.Deploy("StatefulSet/store", "", fake.Mount("db", "b"))
+	in.Deploy("StatefulSet/last", "keyturn.dev/order: '1'", fake.Mount("db", "b"))
+	in.pass(5 * time.Minute)
+	in.Annotate("Deployment/side", "paused", "true")
+	in.Set("db", "a", fresh, "b", "1")
+	if out, gone, err := in.revoke(in.besideController, cli.Revocation{Keys: []string{"a"}, Timeout: 10 * time.Minute}); !gone || err != nil {
+		t.Fatalf("revoke says %v, %v:\n%s", gone, err, out)
+	}
+	for _, name := range []string{"side", "store", "last"} {
+		in.expectReady(name, "db/b", "1")
+	}
+}
+
+func TestRevokeListsAHaltedReaderOfAKeyWithTheValueInside(t *testing.T) {
 	in := newDebouncedIncident(t)
 	in.Set("db", "a", leaked, "url", "redis://app:"+leaked+"@db")
 	in.Deploy("Deployment/api", "", fake.Mount("db", "url"))
@@ -95,68 +120,5 @@ func TestRevokeMovesOrListsAReaderOfAKeyWithTheValueInside(t *testing.T) {
 	in.pass(3 * time.Minute)
 	accept() // The database has caught up with it.
 	out := in.revokeKey("a", true)
-	if strings.Contains(in.Running("api")[0].Values["db/url"], leaked) {
-		in.expectLines(out, 1, "Pod/api-", "remains", "reads an earlier url")
-	}
-}
-
-func TestAnUndonePairComesBackTogetherThoughAReaderGotOneAlone(t *testing.T) {
-	token := marks.Name{Kind: refs.Secret, Name: "token"}
-	for name, test := range map[string]struct {
-		gap     time.Duration
-		hasSide bool
-		// apiNeedsBoth has the first reader crash on one half, too.
-		apiNeedsBoth bool
-	}{
-		"the writes are seconds apart":     {gap: 10 * time.Second},
-		"it failed on the first half":      {gap: time.Minute, apiNeedsBoth: true},
-		"it reads another key of the pair": {hasSide: true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			in := newTokenIncident(t)
-			in.Set("db", "a", "0", "b", "0")
-			in.add("Deployment/api", 2, "", "db", "token")
-			in.add("StatefulSet/store", 1, "", "db", "token")
-			if test.hasSide {
-				in.Deploy("Deployment/side", "", fake.Mount("db", "b")+", "+fake.Mount("token"))
-			}
-			in.Set("db", "a", "earlier", "b", "0")
-			in.pass(24 * time.Hour)
-			in.closeWindow("StatefulSet/store")
-			in.also(fake.Crashing, func(s fake.Start) bool {
-				return (s.Workload == "store" || test.apiNeedsBoth) && (s.Values["db/a"] == "1") != (s.Values["token/t"] == "1")
-			})
-			in.Set("db", "a", "1", "b", "0")
-			if test.gap > 0 {
-				in.pass(test.gap)
-			}
-			in.Set("token", "t", "1")
-			in.pass(10 * time.Minute)
-			if out, err := in.run(nil, in.undo("")); (err != nil) != test.apiNeedsBoth {
-				t.Fatalf("undo ended in %v:\n%s", err, out)
-			}
-			in.must(nil, func(s cli.Session) error { return s.Undo(t.Context(), token, "") })
-			in.pass(time.Hour)
-			in.must(nil, func(s cli.Session) error { return s.Retry(t.Context(), db, false) })
-			in.pass(7 * 24 * time.Hour)
-			in.expectReady("api", "token/t", "1 1")
-			in.expectReady("store", "db/a", "1")
-		})
-	}
-}
-
-func TestWaitFailsIfASecondHaltedReaderCrashesOnTheCurrentValue(t *testing.T) {
-	in := newTokenIncident(t)
-	in.Set("db", "a", leaked)
-	in.add("Deployment/api", 2, "", "db", "token")
-	in.add("StatefulSet/store", 1, "", "db")
-	in.also(fake.Crashing, holding("token/t", "bad"))
-	in.also(fake.Crashing, func(s fake.Start) bool { return s.Workload == "store" && s.Values["db/a"] == fresh })
-	in.Set("db", "a", fresh)
-	in.Set("token", "t", "bad")
-	in.pass(2 * time.Minute)
-	in.revokeKey("a", true)
-	in.pass(5 * time.Minute)
-	in.expectReady("store", "db/a", "")
-	in.expectLines(in.expectLiveWait(false, time.Minute), 1, "Halted, since")
+	in.expectLines(out, 1, "Pod/api-", "remains", "reads an earlier url")
 }

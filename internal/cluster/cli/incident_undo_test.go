@@ -179,3 +179,48 @@ func TestUndosOfSeparateChangesEndApartThoughOneRollHadBoth(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUndonePairComesBackTogetherThoughAReaderGotOneAlone(t *testing.T) {
+	token := marks.Name{Kind: refs.Secret, Name: "token"}
+	for name, test := range map[string]struct {
+		gap     time.Duration
+		hasSide bool
+		// apiNeedsBoth has the first reader crash on one half, too.
+		apiNeedsBoth bool
+	}{
+		"the writes are seconds apart":     {gap: 10 * time.Second},
+		"it failed on the first half":      {gap: time.Minute, apiNeedsBoth: true},
+		"it reads another key of the pair": {hasSide: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newTokenIncident(t)
+			in.Set("db", "a", "0", "b", "0")
+			in.add("Deployment/api", 2, "", "db", "token")
+			in.add("StatefulSet/store", 1, "", "db", "token")
+			if test.hasSide {
+				in.Deploy("Deployment/side", "", fake.Mount("db", "b")+", "+fake.Mount("token"))
+			}
+			in.Set("db", "a", "earlier", "b", "0")
+			in.pass(24 * time.Hour)
+			in.closeWindow("StatefulSet/store")
+			in.also(fake.Crashing, func(s fake.Start) bool {
+				return (s.Workload == "store" || test.apiNeedsBoth) && (s.Values["db/a"] == "1") != (s.Values["token/t"] == "1")
+			})
+			in.Set("db", "a", "1", "b", "0")
+			if test.gap > 0 {
+				in.pass(test.gap)
+			}
+			in.Set("token", "t", "1")
+			in.pass(10 * time.Minute)
+			if out, err := in.run(nil, in.undo("")); (err != nil) != test.apiNeedsBoth {
+				t.Fatalf("undo ended in %v:\n%s", err, out)
+			}
+			in.must(nil, func(s cli.Session) error { return s.Undo(t.Context(), token, "") })
+			in.pass(time.Hour)
+			in.must(nil, func(s cli.Session) error { return s.Retry(t.Context(), db, false) })
+			in.pass(7 * 24 * time.Hour)
+			in.expectReady("api", "token/t", "1 1")
+			in.expectReady("store", "db/a", "1")
+		})
+	}
+}

@@ -160,3 +160,19 @@ func TestWaitSitsOutAWindowBeforeAPasswordIsTriedAlone(t *testing.T) {
 	in.Set("db", "a", fresh)
 	in.expectLiveWait(true, 30*time.Minute)
 }
+
+func TestWaitFailsIfASecondHaltedReaderCrashesOnTheCurrentValue(t *testing.T) {
+	in := newTokenIncident(t)
+	in.Set("db", "a", leaked)
+	in.add("Deployment/api", 2, "", "db", "token")
+	in.add("StatefulSet/store", 1, "", "db")
+	in.also(fake.Crashing, holding("token/t", "bad"))
+	in.also(fake.Crashing, func(s fake.Start) bool { return s.Workload == "store" && s.Values["db/a"] == fresh })
+	in.Set("db", "a", fresh)
+	in.Set("token", "t", "bad")
+	in.pass(2 * time.Minute)
+	in.revokeKey("a", true)
+	in.pass(5 * time.Minute)
+	in.expectReady("store", "db/a", "")
+	in.expectLines(in.expectLiveWait(false, time.Minute), 1, "Halted, since")
+}

@@ -31,7 +31,7 @@ func leakedFleet(t *testing.T) terminal {
 func (term terminal) rotateTo(value string) { term.Set("db", "a", value, "user", "application") }
 
 func (term terminal) revoke(adjust func(*cli.Session), request cli.Revocation) (out string, gone bool, err error) {
-	request.Object, request.Timeout = secretDB, time.Minute
+	request.Object, request.Timeout = secretDB, max(request.Timeout, time.Minute)
 	out, err = term.run(adjust, func(s cli.Session) (err error) {
 		gone, err = s.Revoke(term.t.Context(), request, cli.Table)
 		return err

@@ -88,10 +88,10 @@ func (a *assessor) reasonToWait() *Wait {
 	if a.Next.Purpose == baseline.Forward || a.Next.Urgent && a.hasReturned() {
 		is |= stopped
 	}
+	a.passesStages = is != 0 || a.isRevoking() && !a.onlyTakesOtherKeys() || a.expiresBefore(a.facts.Now)
 	if a.isRevoking() {
 		is |= revoking | stopped
 	}
-	a.passesStages = is != 0 || a.expiresBefore(a.facts.Now)
 	for _, w := range waits {
 		if wait := w.check(a); wait != nil && w.givesWayTo&is == 0 {
 			return wait
@@ -100,12 +100,18 @@ func (a *assessor) reasonToWait() *Wait {
 	return nil
 }
 
-// isRevoking reports whether `kubectl keyturn revoke` moves the workload now. One that is pinned
-// to a copy, and reads no revoked key of that, keeps to a halt: it is rolled back if it fails.
+// isRevoking reports whether `kubectl keyturn revoke` moves the workload now.
 func (a *assessor) isRevoking() bool {
 	o := a.Object(a.policy.Revoking)
 	_, halted := a.facts.Halts[o.ID]
-	return o.Cause.bringsValue() && (!halted || o.Cause != Changed || o.Pin == "" || len(o.UnboundPods) > 0)
+	return o.Cause.bringsValue() && (!halted || !a.onlyTakesOtherKeys())
+}
+
+// onlyTakesOtherKeys reports whether the pods read a copy, and no revoked key of it, and a key that they read has changed.
+// Nothing says that the new value of that key works, so the workload keeps to its stage and to a halt.
+func (a *assessor) onlyTakesOtherKeys() bool {
+	o := a.Object(a.policy.Revoking)
+	return o.Cause == Changed && o.Pin != "" && len(o.UnboundPods) == 0
 }
 
 // expiryMargin is how close to a wait's end the pods' certificate may expire.
