@@ -122,7 +122,7 @@ func (r *revoker) moveReaders(ctx context.Context) {
 	}
 	if r.DryRun {
 		for _, step := range run.plans()[0].Steps {
-			if step.Rolled != "" && !step.IsManual() || !step.Skip && isQueued(step) {
+			if step.Rolled != "" && !step.IsManual() || !step.Skip && (isQueued(step) || r.getsItsTurn(step)) {
 				for _, id := range append([]cluster.Identity{step.Identity}, step.Rollouts...) {
 					r.moved[id.UID] = true
 				}
@@ -133,6 +133,11 @@ func (r *revoker) moveReaders(ctx context.Context) {
 	r.awaitReaders(ctx, r.Object, r.Keys, max(deadline.Sub(r.Ops.Clock.Now()), 0), func(readers []leak.Reader, _ []error) bool {
 		return slices.ContainsFunc(readers, func(reader leak.Reader) bool { return reader.Leaving })
 	})
+}
+
+// getsItsTurn reports whether a reader of another key only waits for a stage that the real run would see through.
+func (r *revoker) getsItsTurn(step *ops.Step) bool {
+	return step.Wait != nil && step.Wait.Reason == cluster.AwaitingStage && !step.IsOverdue && !step.IsManual() && step.Object(r.Object).Cause == roll.Changed
 }
 
 // isUntried reports whether the revoked keys have live-pinned readers, and none is healthy on the current value.

@@ -44,7 +44,7 @@ func (r *revoker) sweep(ctx context.Context) {
 	if original, err := r.Ops.Original(ctx, r.Namespace, r.Object); err != nil {
 		r.places = append(r.places, unknownPlace(err))
 	} else {
-		r.places = append(r.places, placesOf(r.Ops.Readers(ctx, inv, original, r.keysHolding(findings), &ops.Memory{}))...)
+		r.places = append(r.places, placesOf(r.Ops.Readers(ctx, inv, original, r.Keys, &ops.Memory{}))...)
 	}
 	r.sweepHolders(ctx, inv, findings)
 	for _, f := range findings {
@@ -57,19 +57,6 @@ func (r *revoker) sweep(ctx context.Context) {
 			r.places = append(r.places, Place{Object: f.String(), Result: Remains, Detail: f.describe(), Advice: r.adviceFor(inv, f)})
 		}
 	}
-}
-
-// keysHolding returns the revoked keys, and those that have a revoked value inside them in a copy, as a URL may.
-func (r *revoker) keysHolding(findings []finding) []string {
-	keys := slices.Clone(r.Keys)
-	for _, f := range findings {
-		for _, field := range f.fields {
-			if _, key, _ := strings.Cut(field.Path, "."); f.copy != nil && field.IsData() {
-				keys = append(keys, key)
-			}
-		}
-	}
-	return keys
 }
 
 // sweepHolders remembers the other objects that hold a value, and looks for the

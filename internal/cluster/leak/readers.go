@@ -25,6 +25,8 @@ type Facts struct {
 	// Keys are those that matter in a copy. Nil is all. In the original each one does,
 	// since any may have had the value inside it, as a URL does.
 	Keys []string
+	// Find, if set, makes any other key of a copy matter too, if it has a revoked value inside it.
+	Find Finder
 	// Copies has each that CopiesOf names, and nil for one that is gone or cannot be read.
 	Copies    map[marks.Name]*cluster.Object
 	Followers []roll.Assessment
@@ -143,7 +145,9 @@ func bound(template cluster.Template) []cluster.Ref {
 	return all
 }
 
-func (f Facts) matters(key string) bool { return f.Keys == nil || slices.Contains(f.Keys, key) }
+func (f Facts) matters(held *cluster.Object, key string) bool {
+	return f.Keys == nil || slices.Contains(f.Keys, key) || f.Find != nil && f.Find.Holds(held.Data[key])
+}
 
 // whyCopy says which copy among some references has an earlier value, or returns "".
 func (f Facts) whyCopy(all []cluster.Ref) string {
@@ -154,7 +158,7 @@ func (f Facts) whyCopy(all []cluster.Ref) string {
 		case held == nil:
 			return fmt.Sprintf("names the copy %s, which is gone or cannot be read", ref.ID.Name)
 		default:
-			if keys := slices.DeleteFunc(held.DifferingKeys(f.Original), func(key string) bool { return !ref.Reads(key) || !f.matters(key) }); len(keys) > 0 {
+			if keys := slices.DeleteFunc(held.DifferingKeys(f.Original), func(key string) bool { return !ref.Reads(key) || !f.matters(held, key) }); len(keys) > 0 {
 				return fmt.Sprintf("reads an earlier %s from the copy %s", cluster.Abridge(keys), ref.ID.Name)
 			}
 		}

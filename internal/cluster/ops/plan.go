@@ -174,6 +174,7 @@ func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step
 				seen := roll.Observe(r.step.memory.stored.salt, r.input, object)
 				seen.Revoked = revocations.isRevoked(roll.Need{Object: name, Input: r.input}, object)
 				seen.IsToBeDeleted = r.input.ID == o.Roll.Revoking && slices.Contains(revocations.list.Of(r.input.ID).Copies, name.Name)
+				seen.HasRevokedInside = seen.IsToBeDeleted && revocations.isInside(r.input, object)
 				r.step.memory.observations[name] = observed{seen, r.input}
 			}
 		}

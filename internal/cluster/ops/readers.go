@@ -30,6 +30,9 @@ func (o *Ops) Original(ctx context.Context, namespace string, name marks.Name) (
 // nil of any. unknown says why the inventory may not show them all.
 func (o *Ops) Readers(ctx context.Context, inv *cluster.Inventory, original *cluster.Object, keys []string, memory *Memory) (readers []leak.Reader, unknown []error) {
 	facts := leak.Facts{Inventory: inv, Original: original, Keys: keys, Copies: map[marks.Name]*cluster.Object{}}
+	if o.Revoking != nil {
+		facts.Find = o.Revoking.Searcher(original.ID(), keys).Find
+	}
 	for _, u := range inv.Unlisted {
 		if u.Kind != refs.Rollout || inv.HidesRollouts() {
 			unknown = append(unknown, u.Err)

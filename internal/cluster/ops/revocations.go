@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/cluster/leak"
 	"keyturn.dev/keyturn/internal/cluster/revoked"
 	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/marks"
@@ -101,6 +103,20 @@ func (r *revocations) isRevoked(need roll.Need, object *cluster.Object) bool {
 		return slices.Contains(r.list.Of(need.Input.ID).Copies, need.Object.Name)
 	}
 	return slices.ContainsFunc(r.list.KeysIn(need.Input.ID, object.Data), need.Input.Reads)
+}
+
+// isInside reports whether a key that a workload reads of a copy has a revoked value inside it.
+func (r *revocations) isInside(input follow.Input, held *cluster.Object) bool {
+	if held == nil {
+		return false
+	}
+	find := leak.Finder(r.list.Searcher(input.ID, r.list.Of(input.ID).Keys()).Find)
+	for key, value := range held.Data {
+		if input.Reads(key) && find.Holds(value) {
+			return true
+		}
+	}
+	return false
 }
 
 // revokedProblems finds the revoked values that are back: in an original, or in a

@@ -26,7 +26,9 @@ type Observation struct {
 	Revoked bool
 	// IsToBeDeleted marks a copy that `kubectl keyturn revoke` is now taking out, for a value in any of its keys.
 	IsToBeDeleted bool
-	created       time.Time
+	// HasRevokedInside means that such a copy has the value inside a key that is read, as a URL may.
+	HasRevokedInside bool
+	created          time.Time
 	// content is a salted digest of all of the object.
 	content string
 	// unpinnable says why it can have no copy, and skipped why a wildcard passes

@@ -24,7 +24,7 @@ type Policy struct {
 	// waiting, and IgnorePause makes it despite keyturn.dev/paused.
 	Force, IgnorePause bool
 	// Revoking is an object whose readers move now, whatever stage, window, halt or pause they are in.
-	// One that is pinned, and reads no revoked key, keeps to its stage and to a halt.
+	// One that is pinned, and reads no revoked key, keeps to a halt, and unless it holds a revoked value, to its stage.
 	Revoking marks.Name
 }
 

@@ -96,7 +96,8 @@ func (r reader) order() int {
 // hold has the reader wait, if it is Due and may not pass.
 func (r reader) hold(format string, args ...any) {
 	hasHadItsTurn := r.retries && (r.Baseline.Rejection.Covers(r.object.ID) || r.Baseline.Rejection.TookAlong(r.object.ID))
-	if r.needs() && r.State == Due && !r.passesStages && !hasHadItsTurn {
+	passes := r.passesStages || r.onlyStageOf.Name != "" && r.onlyStageOf != r.object.ID
+	if r.needs() && r.State == Due && !passes && !hasHadItsTurn {
 		*r.Assessment = r.waiting(Wait{Reason: cluster.AwaitingStage, Message: fmt.Sprintf(format, args...)})
 	}
 }

@@ -105,6 +105,8 @@ type Assessment struct {
 
 	// passesStages means that its roll waits for no other reader.
 	passesStages bool
+	// onlyStageOf is the object that is being revoked, if its roll is for that. It waits for the readers of no other.
+	onlyStageOf marks.Name
 	// mayRetry means that its rejected values are due for another try, and retries that
 	// the next roll is that try, for which it needs no turn.
 	mayRetry, retries bool

@@ -88,8 +88,9 @@ func (a *assessor) reasonToWait() *Wait {
 	if a.Next.Purpose == baseline.Forward || a.Next.Urgent && a.hasReturned() {
 		is |= stopped
 	}
-	a.passesStages = is != 0 || a.isRevoking() && !a.onlyTakesOtherKeys() || a.expiresBefore(a.facts.Now)
+	a.passesStages = is != 0 || a.isRevoking() && !a.keepsToItsStage() || a.expiresBefore(a.facts.Now)
 	if a.isRevoking() {
+		a.onlyStageOf = a.policy.Revoking
 		is |= revoking | stopped
 	}
 	for _, w := range waits {
@@ -108,10 +109,15 @@ func (a *assessor) isRevoking() bool {
 }
 
 // onlyTakesOtherKeys reports whether the pods read a copy, and no revoked key of it, and a key that they read has changed.
-// Nothing says that the new value of that key works, so the workload keeps to its stage and to a halt.
+// Nothing says that the new value of that key works, so the workload keeps to a halt.
 func (a *assessor) onlyTakesOtherKeys() bool {
 	o := a.Object(a.policy.Revoking)
 	return o.Cause == Changed && o.Pin != "" && len(o.UnboundPods) == 0
+}
+
+// keepsToItsStage reports whether the pods can wait for their turn under revoke, since they hold no revoked value.
+func (a *assessor) keepsToItsStage() bool {
+	return a.onlyTakesOtherKeys() && !a.observedCopy(a.Template.Pins, a.policy.Revoking).HasRevokedInside
 }
 
 // expiryMargin is how close to a wait's end the pods' certificate may expire.
