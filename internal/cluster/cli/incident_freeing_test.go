@@ -13,8 +13,8 @@ func (in incident) crashesLate(after time.Duration, match func(fake.Start) bool)
 	in.also(fake.Crashing, func(s fake.Start) bool { return match(s) && in.age(s) >= after })
 }
 
-func (in incident) revokeKey(key string, keepCurrent bool) string {
-	out, gone, err := in.revoke(in.besideController, cli.Revocation{Keys: []string{key}, KeepCurrent: keepCurrent})
+func (in incident) revokeA(keepCurrent bool) string {
+	out, gone, err := in.revoke(in.besideController, cli.Revocation{Keys: []string{"a"}, KeepCurrent: keepCurrent})
 	in.t.Logf("revoke says %v, %v:\n%s", gone, err, out)
 	in.Settle()
 	return out
@@ -40,7 +40,7 @@ func TestRevokeKeepsTheWayBackOfAReaderThatIsTryingAToken(t *testing.T) {
 	in.also(fake.Stalled, holding("token/t", "bad"))
 	in.Set("token", "t", "bad")
 	in.pass(2 * time.Minute)
-	in.revokeKey("a", false)
+	in.revokeA(false)
 	in.pass(24 * time.Hour)
 	in.expectReady("side", "token/t", "0")
 	in.expectReady("store", "token/t", "0")
@@ -55,7 +55,7 @@ func TestRevokeRestartsNoReaderOfAnotherKeyOntoAHaltedTokenWithNoPin(t *testing.
 	in.expectReady("side", "token/t", "0")
 	in.Set("db", "a", fresh, "b", "good")
 	in.pass(5 * time.Minute)
-	in.revokeKey("a", false)
+	in.revokeA(false)
 	in.pass(time.Hour)
 	in.expectReady("side", "token/t", "0")
 }
@@ -81,7 +81,7 @@ func TestRevokeOfOneKeyKeepsAReaderOffAnotherThatItHasFailedOn(t *testing.T) {
 		return false
 	})
 	in.Set("db", "a", fresh, "b", "bad")
-	in.revokeKey("a", false)
+	in.revokeA(false)
 	in.tick(5*time.Minute, 5*time.Second)
 	if len(tried) != 1 {
 		t.Errorf("the bad value reached %v, want one reader", tried)
@@ -119,6 +119,6 @@ func TestRevokeListsAHaltedReaderOfAKeyWithTheValueInside(t *testing.T) {
 	in.Set("db", "a", fresh, "url", "redis://app:"+fresh+"@db")
 	in.pass(3 * time.Minute)
 	accept() // The database has caught up with it.
-	out := in.revokeKey("a", true)
+	out := in.revokeA(true)
 	in.expectLines(out, 1, "Pod/api-", "remains", "reads an earlier url")
 }
