@@ -105,8 +105,12 @@ func (s clusterSite) awaitAdmission() {
 	harness.Eventually(s.t, s.admits)
 }
 
-// admits fails unless both Bind and Keep act in the namespace. It stores nothing.
-func (s clusterSite) admits() error {
+// admits fails unless both Bind and Keep act in the namespace.
+func (s clusterSite) admits() error { return s.expectAdmission(true) }
+
+// expectAdmission fails unless Bind and Keep both act in the namespace, or neither does. They
+// are separate objects, which the API server can take up or drop a second apart. It stores nothing.
+func (s clusterSite) expectAdmission(acts bool) error {
 	pod := clustertest.Parse(s.t, `{apiVersion: v1, kind: Pod, metadata: {name: probe, annotations: {keyturn.dev/pins: secret/db=0123456789}},
   spec: {`+clusterPod("db")+`}}`)
 	workload := clustertest.Parse(s.t, clusterWorkload("Deployment/probe", "", clusterPod("db")))
@@ -114,9 +118,13 @@ func (s clusterSite) admits() error {
 	if err := errors.Join(s.tryCreate(pod), s.tryCreate(workload)); err != nil {
 		return err
 	}
+	secret := "db"
+	if acts {
+		secret += "-0123456789"
+	}
 	return errors.Join(
-		clusterExpect("the Secret that a pinned pod reads", refs.InPodSpec(refs.Object(pod.Object).Get("spec"))[0].Name.Text(), "db-0123456789"),
-		clusterExpect("whether empty pins stay", refs.Object(workload.Object).Get("spec", "template", "metadata").Has("annotations"), false),
+		clusterExpect("the Secret that a pinned pod reads", refs.InPodSpec(refs.Object(pod.Object).Get("spec"))[0].Name.Text(), secret),
+		clusterExpect("whether empty pins stay", refs.Object(workload.Object).Get("spec", "template", "metadata").Has("annotations"), !acts),
 	)
 }
 

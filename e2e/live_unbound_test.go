@@ -8,7 +8,7 @@ import (
 )
 
 func (l liveSite) awaitNoAdmission() {
-	harness.Eventually(l.t, func() error { return clusterExpect("whether admission acts", l.admits() == nil, false) })
+	harness.Eventually(l.t, func() error { return l.expectAdmission(false) })
 }
 
 // setAdmissionMode upgrades the chart, and restarts the controller as that would.
