@@ -13,9 +13,13 @@ func (in incident) crashesLate(after time.Duration, match func(fake.Start) bool)
 	in.also(fake.Crashing, func(s fake.Start) bool { return match(s) && in.age(s) >= after })
 }
 
-func (in incident) revokeA(keepCurrent bool) string {
-	out, gone, err := in.revoke(in.besideController, cli.Revocation{Keys: []string{"a"}, KeepCurrent: keepCurrent})
-	in.t.Logf("revoke says %v, %v:\n%s", gone, err, out)
+// runRevoke revokes the key a beside the controller. It must not refuse, but may leave something.
+func (in incident) runRevoke(keepCurrent bool) string {
+	in.t.Helper()
+	out, _, err := in.revoke(in.besideController, cli.Revocation{Keys: []string{"a"}, KeepCurrent: keepCurrent})
+	if err != nil {
+		in.t.Fatalf("revoke ended in %v, after:\n%s", err, out)
+	}
 	in.Settle()
 	return out
 }
@@ -40,7 +44,7 @@ func TestRevokeKeepsTheWayBackOfAReaderThatIsTryingAToken(t *testing.T) {
 	in.also(fake.Stalled, holding("token/t", "bad"))
 	in.Set("token", "t", "bad")
 	in.pass(2 * time.Minute)
-	in.revokeA(false)
+	in.runRevoke(false)
 	in.pass(24 * time.Hour)
 	in.expectReady("side", "token/t", "0")
 	in.expectReady("store", "token/t", "0")
@@ -55,7 +59,7 @@ func TestRevokeRestartsNoReaderOfAnotherKeyOntoAHaltedTokenWithNoPin(t *testing.
 	in.expectReady("side", "token/t", "0")
 	in.Set("db", "a", fresh, "b", "good")
 	in.pass(5 * time.Minute)
-	in.revokeA(false)
+	in.runRevoke(false)
 	in.pass(time.Hour)
 	in.expectReady("side", "token/t", "0")
 }
@@ -81,7 +85,7 @@ func TestRevokeOfOneKeyKeepsAReaderOffAnotherThatItHasFailedOn(t *testing.T) {
 		return false
 	})
 	in.Set("db", "a", fresh, "b", "bad")
-	in.revokeA(false)
+	in.runRevoke(false)
 	in.tick(5*time.Minute, 5*time.Second)
 	if len(tried) != 1 {
 		t.Errorf("the bad value reached %v, want one reader", tried)
@@ -119,6 +123,6 @@ func TestRevokeListsAHaltedReaderOfAKeyWithTheValueInside(t *testing.T) {
 	in.Set("db", "a", fresh, "url", "redis://app:"+fresh+"@db")
 	in.pass(3 * time.Minute)
 	accept() // The database has caught up with it.
-	out := in.revokeA(true)
+	out := in.runRevoke(true)
 	in.expectLines(out, 1, "Pod/api-", "remains", "reads an earlier url")
 }

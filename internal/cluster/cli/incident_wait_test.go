@@ -171,7 +171,7 @@ func TestWaitFailsIfASecondHaltedReaderCrashesOnTheCurrentValue(t *testing.T) {
 	in.Set("db", "a", fresh)
 	in.Set("token", "t", "bad")
 	in.pass(2 * time.Minute)
-	in.revokeA(true)
+	in.runRevoke(true)
 	in.pass(5 * time.Minute)
 	in.expectReady("store", "db/a", "")
 	in.expectLines(in.expectLiveWait(false, time.Minute), 1, "Halted, since")
