@@ -95,6 +95,9 @@ func (r Roll) Made(m cluster.Marks) bool {
 // Change returns the roll's change of an object, or nil.
 func (r Roll) Change(name marks.Name) *Change { return ChangeOf(r.Changes, name) }
 
+// Worked reports whether pods have run well on what the roll gave them.
+func (r Roll) Worked() bool { return r.Outcome == Completed && !r.Untried || r.Served }
+
 // ChangeOf returns the one of some changes that is of an object, or nil.
 func ChangeOf(changes []Change, name marks.Name) *Change {
 	if i := slices.IndexFunc(changes, func(c Change) bool { return c.Object == name.String() }); i >= 0 {

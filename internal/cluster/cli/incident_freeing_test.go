@@ -77,16 +77,16 @@ func TestRevokeOfOneKeyKeepsAReaderOffAnotherThatItHasFailedOn(t *testing.T) {
 	in.tick(3*time.Minute, 5*time.Second)
 	in.expectReady("side", "db/b", "good")
 	in.expectReady("store", "db/b", "good")
-	tried := map[string]bool{}
-	in.also(fake.Crashing, func(s fake.Start) bool {
-		if s.Values["db/b"] == "bad" {
-			tried[s.Workload] = true
-		}
-		return false
-	})
+	before := len(in.Starts)
 	in.Set("db", "a", fresh, "b", "bad")
 	in.runRevoke(false)
 	in.tick(5*time.Minute, 5*time.Second)
+	tried := map[string]bool{}
+	for _, s := range in.Starts[before:] {
+		if s.Values["db/b"] == "bad" {
+			tried[s.Workload] = true
+		}
+	}
 	if len(tried) != 1 {
 		t.Errorf("the bad value reached %v, want one reader", tried)
 	}
@@ -105,9 +105,7 @@ func TestRevokeTakesReadersOfAnotherChangedKeyThroughTheirStagesInOneRun(t *test
 	in.pass(5 * time.Minute)
 	in.Annotate("Deployment/side", "paused", "true")
 	in.Set("db", "a", fresh, "b", "1")
-	if out, gone, err := in.revoke(in.besideController, cli.Revocation{Keys: []string{"a"}, Timeout: 10 * time.Minute}); !gone || err != nil {
-		t.Fatalf("revoke says %v, %v:\n%s", gone, err, out)
-	}
+	in.expectRevoke(true, in.besideController, keyA)
 	for _, name := range []string{"side", "store", "last"} {
 		in.expectReady(name, "db/b", "1")
 	}
@@ -115,12 +113,12 @@ func TestRevokeTakesReadersOfAnotherChangedKeyThroughTheirStagesInOneRun(t *test
 
 func TestRevokeListsAHaltedReaderOfAKeyWithTheValueInside(t *testing.T) {
 	in := newDebouncedIncident(t)
-	in.Set("db", "a", leaked, "url", "redis://app:"+leaked+"@db")
+	in.Set("db", "a", leaked, "url", urlWith(leaked))
 	in.Deploy("Deployment/api", "", fake.Mount("db", "url"))
 	in.Deploy("StatefulSet/store", "", fake.Mount("db", "a"))
 	in.pass(5 * time.Minute)
-	accept := in.also(fake.Crashing, holding("db/url", "redis://app:"+fresh+"@db"))
-	in.Set("db", "a", fresh, "url", "redis://app:"+fresh+"@db")
+	accept := in.also(fake.Crashing, holding("db/url", urlWith(fresh)))
+	in.Set("db", "a", fresh, "url", urlWith(fresh))
 	in.pass(3 * time.Minute)
 	accept() // The database has caught up with it.
 	out := in.runRevoke(true)

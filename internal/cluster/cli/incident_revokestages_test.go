@@ -9,8 +9,6 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 )
 
-func urlWith(password string) string { return "redis://app:" + password + "@db" }
-
 func inOrder(n int) string { return fmt.Sprintf("keyturn.dev/order: '%d'", n) }
 
 var keyA = cli.Revocation{Keys: []string{"a"}, Timeout: 10 * time.Minute}

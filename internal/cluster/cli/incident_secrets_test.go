@@ -8,8 +8,6 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
-	"keyturn.dev/keyturn/internal/shared/marks"
-	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 func TestATokenThatIsReplacedDuringAHaltReachesItsReaders(t *testing.T) {
@@ -119,7 +117,7 @@ func TestAnUndoOutlastsTheMendOfAnotherSecret(t *testing.T) {
 	in.Set("token", "t", "wrong")
 	in.pass(time.Hour)
 	in.must(nil, func(s cli.Session) error {
-		return s.Undo(t.Context(), marks.Name{Kind: refs.Secret, Name: "token"}, "")
+		return s.Undo(t.Context(), token, "")
 	})
 	in.pass(time.Hour)
 	in.expectReady("api", "db/a", "0 0")
@@ -219,7 +217,7 @@ func TestAnUndoOutlastsAnotherOnAReaderThatNeverRolled(t *testing.T) {
 	in.Set("token", "t", "wrong")
 	in.pass(time.Hour)
 	in.must(nil, func(s cli.Session) error {
-		return s.Undo(t.Context(), marks.Name{Kind: refs.Secret, Name: "token"}, "")
+		return s.Undo(t.Context(), token, "")
 	})
 	in.pass(time.Hour)
 	in.expectReady("web", "db/a", "0 0")
@@ -280,7 +278,7 @@ func TestStatusDoesNotBlameATokenThatIsBeingTriedAlone(t *testing.T) {
 
 	in.pass(time.Hour)
 	history := in.must(nil, func(s cli.Session) error {
-		return s.History(t.Context(), cli.Subject{Object: marks.Name{Kind: refs.Secret, Name: "token"}}, cli.Table)
+		return s.History(t.Context(), cli.Subject{Object: token}, cli.Table)
 	})
 	in.expectLines(history, 1, "rolled back", "that roll also brought secret/db")
 	in.expectProblems(1, "It is rolled back")

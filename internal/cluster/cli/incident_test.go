@@ -165,6 +165,8 @@ func (in incident) startedOnFirstValue(since int) bool {
 	return slices.ContainsFunc(in.Starts[since:], func(s fake.Start) bool { return s.Values["db/a"] == "0" })
 }
 
+var token = marks.Name{Kind: refs.Secret, Name: "token"}
+
 // newTokenIncident has a second Secret.
 func newTokenIncident(t *testing.T) incident {
 	in := newDebouncedIncident(t)

@@ -8,7 +8,6 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 	"keyturn.dev/keyturn/internal/shared/marks"
-	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
 func TestUndoGoesByTheLastChangeThoughAnEarlierOneWaits(t *testing.T) {
@@ -120,7 +119,6 @@ func TestUndoGivesAReaderAGoodValueThatItMissed(t *testing.T) {
 }
 
 func TestAnUndonePairComesBackTogetherOnAReaderThatNeverGotIt(t *testing.T) {
-	token := marks.Name{Kind: refs.Secret, Name: "token"}
 	for _, retried := range []marks.Name{db, token} {
 		t.Run(retried.Name, func(t *testing.T) {
 			in := newTokenIncident(t)
@@ -168,7 +166,7 @@ func TestUndosOfSeparateChangesEndApartThoughOneRollHadBoth(t *testing.T) {
 			in.pass(time.Hour)
 			in.expectReady("store", "token/t", "wrong")
 			in.must(nil, func(s cli.Session) error {
-				return s.Undo(t.Context(), marks.Name{Kind: refs.Secret, Name: "token"}, "")
+				return s.Undo(t.Context(), token, "")
 			})
 			in.must(nil, in.undo(""))
 			in.pass(time.Hour)
@@ -181,7 +179,6 @@ func TestUndosOfSeparateChangesEndApartThoughOneRollHadBoth(t *testing.T) {
 }
 
 func TestAnUndonePairComesBackTogetherThoughAReaderGotOneAlone(t *testing.T) {
-	token := marks.Name{Kind: refs.Secret, Name: "token"}
 	for name, test := range map[string]struct {
 		gap     time.Duration
 		hasSide bool

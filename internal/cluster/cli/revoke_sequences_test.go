@@ -73,7 +73,7 @@ func TestRevokeFindsASecondLeakOfWhichThereIsNoCopy(t *testing.T) {
 	term := oneReader(t, "keyturn.dev/follow: db", "a", "first-leak-1")
 	term.write("db", "a", leaked)
 	term.expectRevoke(true, nil, revoking("first-leak-1"))
-	term.write("dsn", "url", "redis://app:"+leaked+"@db")
+	term.write("dsn", "url", urlWith(leaked))
 	term.Sleep(240 * time.Hour)
 	term.expectRefusal(cli.Revocation{}, "has had its value since")
 	term.write("db", "a", fresh)
@@ -82,20 +82,20 @@ func TestRevokeFindsASecondLeakOfWhichThereIsNoCopy(t *testing.T) {
 
 func TestRevokeCountsAPodThatGotTheValueInsideAnotherKey(t *testing.T) {
 	term := fleet(t, 0)
-	term.write("db", "a", leaked, "url", "redis://app:"+leaked+"@db")
+	term.write("db", "a", leaked, "url", urlWith(leaked))
 	term.later(func() { term.Deploy("Deployment/web", "", fake.Mount("db", "url")) })
-	term.write("db", "a", fresh, "url", "redis://app:"+fresh+"@db")
+	term.write("db", "a", fresh, "url", urlWith(fresh))
 	term.expectLines(term.expectRevoke(false, nil, revoking(leaked)), 1, "Pod/web-", "remains")
 }
 
 func TestRevokeCountsAPodThatGotTheValueFromAnotherSecret(t *testing.T) {
 	for name, mend := range map[string]func(terminal){
-		"mended":  func(term terminal) { term.write("dsn", "url", "redis://app:"+fresh+"@db") },
+		"mended":  func(term terminal) { term.write("dsn", "url", urlWith(fresh)) },
 		"deleted": func(term terminal) { term.Remove("Secret/dsn") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			term := oneReader(t, "keyturn.dev/live-pin: db", "a", leaked)
-			term.write("dsn", "url", "redis://app:"+leaked+"@db")
+			term.write("dsn", "url", urlWith(leaked))
 			term.later(func() { term.Deploy("Deployment/worker", "", fake.Mount("dsn")) })
 			term.write("db", "a", fresh)
 			term.expectRevoke(false, nil, cli.Revocation{})

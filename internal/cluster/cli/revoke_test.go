@@ -14,6 +14,8 @@ import (
 
 const leaked, fresh = "hunter-old", "hunter-new"
 
+func urlWith(password string) string { return "redis://app:" + password + "@db" }
+
 // leakedFleet has two live-pinned readers of the leaked value, one of them paused,
 // and a plain follower outside its window.
 func leakedFleet(t *testing.T) terminal {
@@ -86,7 +88,7 @@ func TestRevokeNamesEachPlaceUntilNoneIsLeft(t *testing.T) {
 	term.addRelease(1, "superseded", leaked)
 	term.addRelease(2, "superseded", fresh)
 	term.addRelease(3, "deployed", fresh)
-	term.Set("dsn", "url", "redis://app:"+leaked+"@db")
+	term.Set("dsn", "url", urlWith(leaked))
 	term.AddCopy("db-aaaaaaaaaa", "a", leaked)
 	term.AddCopy("other-aaaaaaaaaa", "a", "unrelated")
 	term.Apply("{kind: Job, metadata: {name: once}, spec: {suspend: true, template: {spec: {volumes: [" + fake.Mount("db-aaaaaaaaaa") + "]}}}}")
@@ -204,7 +206,7 @@ func TestARevokedValueThatComesBack(t *testing.T) {
 
 func TestRevokeTakesAValueThatTheClusterHasNoCopyOf(t *testing.T) {
 	term := fleet(t, 1)
-	term.Set("dsn", "url", "redis://app:"+leaked+"@db")
+	term.Set("dsn", "url", urlWith(leaked))
 	term.Set("db", "a", fresh)
 	if _, _, err := term.revoke(nil, cli.Revocation{}); err == nil || !strings.Contains(err.Error(), "--value-file") {
 		t.Errorf("got %v", err)

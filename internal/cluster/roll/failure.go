@@ -158,7 +158,7 @@ func (a *assessor) reviewRejection() {
 	hasChanged := current < len(rejection.Changes) || rejection.Retries == 0 && slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
 		return rejection.TookAlong(o.ID) && o.Exists && baseline.ChangeOf(rejection.Along, o.ID).Content != o.content
 	})
-	turnedHealthy := !lacksOne && last != nil && (last.Outcome == baseline.Completed && !last.Untried || last.Served)
+	turnedHealthy := !lacksOne && last != nil && last.Worked()
 	if hasChanged || a.OnFailure == follow.Continue || turnedHealthy || rejection.Secondhand && !a.isHaltedElsewhere(rejection.Changes) {
 		a.Baseline.Rejection, a.Rejected = nil, false
 	} else if len(rejection.Along) > 0 {

@@ -190,7 +190,7 @@ func (a *assessor) guard(n *Next) {
 	// A controller would not know that the copy is revoked, since the pods read none of that.
 	case !n.roll.Guarded || a.Object(a.policy.Revoking).onlyFreesCopy:
 		n.after.Former = nil
-	case n.after.Former == nil || a.unsound(n.after.Former.Pins) != "":
+	case !a.canReturnTo(n.after.Former):
 		n.after.Former = &baseline.Former{Marks: a.Template.Marks, Objects: a.Baseline.Objects}
 	default:
 		// The last roll's values are not proved, so the way back stays, and this roll answers for them too.

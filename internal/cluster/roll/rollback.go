@@ -19,7 +19,7 @@ const unreadyFor = time.Minute
 
 func (a *assessor) openWayBack() copies.Pins {
 	former, last := a.Baseline.Former, a.Baseline.Last()
-	if former == nil || last == nil || a.onFailure(*last) != follow.Rollback || a.unsound(former.Pins) != "" {
+	if last == nil || a.onFailure(*last) != follow.Rollback || !a.canReturnTo(former) {
 		return nil
 	}
 	return former.Pins

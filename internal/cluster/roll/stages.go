@@ -181,7 +181,7 @@ func (r reader) wasUndoneUnproved() bool {
 		return false
 	}
 	roll := r.Baseline.History[i]
-	return roll.Change(r.object.ID).Content == r.object.content && roll.Outcome != baseline.Completed && !roll.Served
+	return r.broughtCurrent(roll, r.object.ID) && roll.Outcome != baseline.Completed && !roll.Served
 }
 
 // canProve goes by the next roll, which does not count keyturn's own unfinished one as

@@ -143,7 +143,7 @@ func Assess(facts Facts, policy Policy) Assessment {
 	a.policy.Force = policy.Force && !a.Memory.forced
 	a.catchUp()
 	// Under revoke, nothing hangs on the soak of a roll that has no way back.
-	if former := a.Baseline.Former; policy.Revoking.Name != "" && (former == nil || a.unsound(former.Pins) != "") {
+	if policy.Revoking.Name != "" && !a.canReturnTo(a.Baseline.Former) {
 		a.policy.Soak = 0
 	}
 	a.heedIgnore()

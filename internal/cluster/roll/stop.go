@@ -96,7 +96,7 @@ func FailedCompanion(assessments []Assessment, name marks.Name) (by *Assessment,
 				continue
 			}
 			switch by, try := lastTry(assessments, o.ID); {
-			case !try.Blamed || worked(try):
+			case !try.Blamed || try.Worked():
 			case try.Change(name) != nil:
 				return &by, fmt.Sprintf("%s failed on the current value of %s, together with one of %s, so either may be at fault: %s", by.Key, o.ID, name, try.Detail)
 			default:
@@ -107,17 +107,12 @@ func FailedCompanion(assessments []Assessment, name marks.Name) (by *Assessment,
 	return nil, ""
 }
 
-func worked(roll baseline.Roll) bool {
-	return roll.Outcome == baseline.Completed && !roll.Untried || roll.Served
-}
-
 // lastTry returns the latest roll to an object's current value that showed whether it works, or a zero one.
 func lastTry(assessments []Assessment, name marks.Name) (by Assessment, last baseline.Roll) {
 	for _, a := range assessments {
 		for _, roll := range a.Baseline.History {
-			change := roll.Change(name)
-			isCurrent := change != nil && change.Content != "" && change.Content == a.Object(name).content
-			if isCurrent && (roll.Blamed || worked(roll)) && !roll.Started.Before(last.Started) {
+			isCurrent := a.Object(name).content != "" && a.broughtCurrent(roll, name)
+			if isCurrent && (roll.Blamed || roll.Worked()) && !roll.Started.Before(last.Started) {
 				by, last = a, roll
 			}
 		}

@@ -69,6 +69,12 @@ func (a Assessment) wasUndoneWith(name, other marks.Name) bool {
 	return slices.Contains(a.Baseline.Behind[name.String()].With, other.String())
 }
 
+// broughtCurrent reports whether a roll was to the value that an object has now.
+func (a Assessment) broughtCurrent(roll baseline.Roll, name marks.Name) bool {
+	change := roll.Change(name)
+	return change != nil && change.Content == a.Object(name).content
+}
+
 // lastRotation returns the place in the history of the last roll to a new value of an object, or -1.
 func (a Assessment) lastRotation(name marks.Name) int {
 	for i, roll := range slices.Backward(a.Baseline.History) {
@@ -118,6 +124,11 @@ func (a *assessor) unsound(pins copies.Pins) string {
 		}
 	}
 	return ""
+}
+
+// canReturnTo reports whether there are former pins, and pods could start on them.
+func (a *assessor) canReturnTo(former *baseline.Former) bool {
+	return former != nil && a.unsound(former.Pins) == ""
 }
 
 // CurrentVersion returns the version that the workload was last rolled to for an
@@ -214,7 +225,7 @@ func (a Assessment) Undoing(name marks.Name, suffix string, changedWith []string
 // put back. An undo has no way back, so they must come again in a roll of their own.
 func (a *assessor) provedPins() copies.Pins {
 	former, back := a.Baseline.Former, copies.Pins{}
-	if former == nil || a.unsound(former.Pins) != "" {
+	if !a.canReturnTo(former) {
 		return a.Template.Pins
 	}
 	for _, o := range a.Objects {
