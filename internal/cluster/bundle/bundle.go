@@ -178,7 +178,7 @@ func (d *Decision) retain(f Facts, current []pki.Certificate) (kept []pki.Certif
 // renewed with the same key verifies its successor's leaves too, and then the
 // leaf's own ca.crt tells which issued it.
 func needs(leaf *cluster.Object, former pki.Certificate, current []pki.Certificate) bool {
-	chain := pki.Parse(leaf.Data[refs.TLSCert])
+	chain := pki.All(leaf.Data[refs.TLSCert])
 	return former.Verifies(chain) && (!anyVerifies(current, chain) || slices.ContainsFunc(authorities(leaf), former.Equal))
 }
 
@@ -187,7 +187,7 @@ func anyVerifies(cas, chain []pki.Certificate) bool {
 }
 
 func authorities(secret *cluster.Object) []pki.Certificate {
-	return pki.Parse(secret.Data[refs.CACert])
+	return pki.All(secret.Data[refs.CACert])
 }
 
 func encode(certificates []pki.Certificate) (text []byte) {

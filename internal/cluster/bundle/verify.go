@@ -23,7 +23,7 @@ func Unverified(published *cluster.Object, secrets []*cluster.Object) (leaves []
 		}
 	}
 	for _, s := range secrets {
-		chain := pki.Parse(s.Data[refs.TLSCert])
+		chain := pki.All(s.Data[refs.TLSCert])
 		isMeant := slices.ContainsFunc(chain, func(link pki.Certificate) bool {
 			return !link.NamesAsIssuer(link) && slices.ContainsFunc(cas, link.NamesAsIssuer)
 		})

@@ -2,47 +2,43 @@ package pki
 
 import (
 	"bytes"
+	"encoding/asn1"
 	"encoding/pem"
-	"regexp"
 	"slices"
-
-	"golang.org/x/crypto/cryptobyte"
-	"golang.org/x/crypto/cryptobyte/asn1"
+	"strings"
+	"unicode/utf8"
 )
 
-const trustedLabel = "TRUSTED CERTIFICATE"
+const (
+	beginLine    = "-----BEGIN "
+	trustedLabel = "TRUSTED CERTIFICATE"
+)
 
-// block is one object in a file.
-type block struct {
-	// label is the PEM type, or "" in a DER file.
-	label string
-	der   []byte
-	// encrypted marks a PEM block whose headers name a cipher.
-	encrypted bool
-	// cut means that the object begins and does not end.
-	cut bool
-}
-
-var beginLine = regexp.MustCompile(`(?m)^-----BEGIN ([^\r\n]*?)-----`)
+// block is one object in a file. In a DER file it has no Type, and if it is
+// broken it has no Bytes.
+type block struct{ pem.Block }
 
 // blocks splits a PEM or DER file. Unlike pem.Decode, it also returns the
 // blocks that are broken.
-func blocks(data []byte) []block {
-	if startsDER(data) {
-		return derBlocks(data)
-	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	begins := beginLine.FindAllSubmatchIndex(data, -1)
-	found := make([]block, len(begins))
-	for i, at := range begins {
-		end := len(data)
-		if i+1 < len(begins) {
-			end = begins[i+1][0]
+func blocks(data []byte) (found []block) {
+	pieces := strings.Split("\n"+strings.TrimPrefix(string(data), "\ufeff"), "\n"+beginLine)[1:]
+	for _, piece := range pieces {
+		decoded, _ := pem.Decode([]byte(beginLine + piece))
+		if decoded == nil {
+			label, _, _ := strings.Cut(piece, "-----")
+			decoded = &pem.Block{Type: label}
 		}
-		found[i] = block{label: string(data[at[2]:at[3]]), cut: true}
-		if decoded, _ := pem.Decode(data[at[0]:end]); decoded != nil {
-			found[i].der, found[i].encrypted = decoded.Bytes, decoded.Headers["DEK-Info"] != ""
-			found[i].cut = !found[i].encrypted && isCut(decoded.Bytes)
+		found = append(found, block{*decoded})
+	}
+	if found != nil || utf8.Valid(data) {
+		return found
+	}
+	for startsASN1(data) {
+		var element asn1.RawValue
+		rest, err := asn1.Unmarshal(data, &element)
+		found, data = append(found, block{pem.Block{Bytes: data[:len(data)-len(rest)]}}), rest
+		if err != nil {
+			break
 		}
 	}
 	return found
@@ -50,55 +46,16 @@ func blocks(data []byte) []block {
 
 func certificateBlocks(data []byte) []block {
 	return slices.DeleteFunc(blocks(data), func(b block) bool {
-		return !slices.Contains([]string{"", "CERTIFICATE", "X509 CERTIFICATE", trustedLabel}, b.label)
+		return !slices.Contains([]string{"", "CERTIFICATE", "X509 CERTIFICATE", trustedLabel}, b.Type)
 	})
 }
 
-// startsDER tells DER from text that starts with the digit 0, which is also the
-// tag of a SEQUENCE: within its first bytes DER has a length or a tag that is
-// no printable character.
-func startsDER(data []byte) bool {
-	return len(data) > 2 && data[0] == byte(asn1.SEQUENCE) &&
-		(data[1] >= 0x80 && data[1] <= 0x84 || data[2] == byte(asn1.INTEGER))
-}
+// startsASN1 looks for the tag of a SEQUENCE, which every certificate and key is.
+func startsASN1(der []byte) bool { return bytes.HasPrefix(der, []byte{0x30}) }
 
-func derBlocks(data cryptobyte.String) (found []block) {
-	for startsDER(data) {
-		var element cryptobyte.String
-		if rest := data; !data.ReadASN1Element(&element, asn1.SEQUENCE) {
-			return append(found, block{der: rest, cut: isCut(rest)})
-		}
-		found = append(found, block{der: element})
-	}
-	return found
-}
-
-// isCut reports whether der is shorter than its own header says.
-func isCut(der []byte) bool {
-	if len(der) < 2 {
-		return true
-	}
-	if der[0] != byte(asn1.SEQUENCE) {
-		return false
-	}
-	length, content := uint64(der[1]), der[2:]
-	if length >= 0x80 {
-		size := int(length - 0x80)
-		if size > len(content) {
-			return true
-		}
-		length = 0
-		for _, digit := range content[:size] {
-			length = length<<8 | uint64(digit)
-		}
-		content = content[size:]
-	}
-	return length > uint64(len(content))
-}
-
-// endsInBeginLine reports whether a PEM file stops within the first line of a
-// further certificate.
-func endsInBeginLine(data []byte) bool {
-	whole, last := []byte("-----BEGIN CERTIFICATE-----"), data[bytes.LastIndexByte(data, '\n')+1:]
-	return len(last) > len("-----") && bytes.HasPrefix(whole, last)
+// isCut reports whether the object begins and does not end.
+func (b block) isCut() bool {
+	_, err := asn1.Unmarshal(b.Bytes, &asn1.RawValue{})
+	isEncrypted := b.Headers["DEK-Info"] != ""
+	return len(b.Bytes) == 0 || !isEncrypted && startsASN1(b.Bytes) && err != nil && strings.Contains(err.Error(), "truncated")
 }

@@ -1,31 +1,30 @@
-// Package pki reads certificates and keys as leniently as the servers that load
-// them. crypto/x509 refuses much that OpenSSL accepts, so its errors say nothing
-// about whether a pod would start. No function here returns an error, since a
-// parser's message can quote its input.
+// Package pki reads certificates and keys with crypto/x509 and crypto/tls. Those
+// refuse some that OpenSSL accepts, so what they cannot parse is unknown, and not
+// wrong. No function here returns an error, since a parser's message can quote
+// its input.
 package pki
 
 import (
 	"bytes"
 	"crypto/sha256"
+	"crypto/x509"
+	"encoding/asn1"
 	"encoding/hex"
 	"encoding/pem"
+	"slices"
 	"time"
-
-	"golang.org/x/crypto/cryptobyte"
-	"golang.org/x/crypto/cryptobyte/asn1"
 )
 
 // Certificate is an X.509 certificate.
 type Certificate struct {
 	// Raw is the certificate in DER, and nothing else.
-	Raw                 []byte
+	Raw []byte
+	// The dates are zero if the certificate is unknown.
 	NotBefore, NotAfter time.Time
 
 	subject, issuer []byte
-	key             publicKey
-	// signed is the part of Raw that signature covers.
-	signed, signature []byte
-	signedWith        algorithm
+	// parsed is nil if the certificate is unknown.
+	parsed *x509.Certificate
 }
 
 // Equal reports whether two certificates are the same, byte for byte.
@@ -42,9 +41,9 @@ func (c Certificate) Fingerprint() string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Parse returns the certificates in PEM or DER data, in order, and skips all else.
-func Parse(data []byte) []Certificate {
-	var found []Certificate
+// All returns the certificates in PEM or DER data, in order, the unknown ones
+// too. It skips all else.
+func All(data []byte) (found []Certificate) {
 	for _, b := range certificateBlocks(data) {
 		if c, ok := b.certificate(); ok {
 			found = append(found, c)
@@ -53,72 +52,50 @@ func Parse(data []byte) []Certificate {
 	return found
 }
 
-// Unreadable counts what claims to be a certificate in data, and Parse skips.
-func Unreadable(data []byte) int { return len(certificateBlocks(data)) - len(Parse(data)) }
+// Parse is All up to the first unknown certificate. So each has its dates, and
+// the first of a chain is its leaf.
+func Parse(data []byte) []Certificate {
+	all := All(data)
+	if at := slices.IndexFunc(all, func(c Certificate) bool { return c.parsed == nil }); at >= 0 {
+		return all[:at]
+	}
+	return all
+}
+
+// Unreadable counts what claims to be a certificate in data, and All skips.
+func Unreadable(data []byte) int { return len(certificateBlocks(data)) - len(All(data)) }
+
+// outline tells a certificate of any algorithm from a key or a request.
+type outline struct {
+	Raw  asn1.RawContent
+	Body struct {
+		Version                                           int `asn1:"optional,explicit,tag:0"`
+		Serial, Algorithm, Issuer, Validity, Subject, Key asn1.RawValue
+	}
+	Algorithm asn1.RawValue
+	Signature asn1.BitString
+}
+
+// trustSettings follow the certificate in OpenSSL's TRUSTED CERTIFICATE.
+type trustSettings struct {
+	Trusted  []asn1.ObjectIdentifier `asn1:"optional"`
+	Rejected []asn1.ObjectIdentifier `asn1:"optional,tag:0"`
+}
 
 func (b block) certificate() (Certificate, bool) {
-	rest := cryptobyte.String(b.der)
-	var raw cryptobyte.String
-	if !rest.ReadASN1Element(&raw, asn1.SEQUENCE) {
+	var o outline
+	var settings trustSettings
+	rest, err := asn1.Unmarshal(b.Bytes, &o)
+	if b.Type == trustedLabel && len(rest) > 0 {
+		rest, err = asn1.Unmarshal(rest, &settings)
+	}
+	// Without its settings, a certificate that they reject would pass for a trusted one.
+	if err != nil || len(rest) > 0 || settings.Rejected != nil {
 		return Certificate{}, false
 	}
-	if b.label == trustedLabel && !rest.Empty() {
-		// OpenSSL's trust settings follow. Without them, a certificate that
-		// they reject would pass for a trusted one.
-		var settings cryptobyte.String
-		if !rest.ReadASN1(&settings, asn1.SEQUENCE) || !settings.SkipOptionalASN1(asn1.SEQUENCE) || settings.PeekASN1Tag(tagged(0)) {
-			return Certificate{}, false
-		}
+	c := Certificate{Raw: o.Raw, subject: o.Body.Subject.FullBytes, issuer: o.Body.Issuer.FullBytes}
+	if parsed, err := x509.ParseCertificate(c.Raw); err == nil {
+		c.parsed, c.NotBefore, c.NotAfter = parsed, parsed.NotBefore, parsed.NotAfter
 	}
-	c := Certificate{Raw: raw}
-	ok := rest.Empty() && c.read(raw)
-	return c, ok
-}
-
-// read checks the structure that RFC 5280 gives, but not the values in it.
-func (c *Certificate) read(der cryptobyte.String) bool {
-	var whole, signed, fields, validity cryptobyte.String
-	if !der.ReadASN1(&whole, asn1.SEQUENCE) || !whole.ReadASN1Element(&signed, asn1.SEQUENCE) ||
-		!c.signedWith.read(&whole) || !readBits(&whole, &c.signature) || !whole.Empty() {
-		return false
-	}
-	c.signed = signed
-	return signed.ReadASN1(&fields, asn1.SEQUENCE) &&
-		fields.SkipOptionalASN1(tagged(0)) && // version
-		fields.SkipASN1(asn1.INTEGER) && // serialNumber
-		fields.SkipASN1(asn1.SEQUENCE) && // signature
-		fields.ReadASN1Bytes(&c.issuer, asn1.SEQUENCE) &&
-		fields.ReadASN1(&validity, asn1.SEQUENCE) &&
-		readTime(&validity, &c.NotBefore) && readTime(&validity, &c.NotAfter) && validity.Empty() &&
-		fields.ReadASN1Bytes(&c.subject, asn1.SEQUENCE) &&
-		c.key.read(&fields) &&
-		fields.SkipOptionalASN1(asn1.Tag(1).ContextSpecific()) && // issuerUniqueID
-		fields.SkipOptionalASN1(asn1.Tag(2).ContextSpecific()) && // subjectUniqueID
-		fields.SkipOptionalASN1(tagged(3)) && // extensions
-		fields.Empty()
-}
-
-func tagged(n asn1.Tag) asn1.Tag { return n.Constructed().ContextSpecific() }
-
-func readBits(s *cryptobyte.String, out *[]byte) bool {
-	var bits cryptobyte.String
-	if !s.ReadASN1(&bits, asn1.BIT_STRING) || !bits.Skip(1) { // The first byte counts the unused bits.
-		return false
-	}
-	*out = bits
-	return true
-}
-
-func readTime(s *cryptobyte.String, out *time.Time) bool {
-	if s.PeekASN1Tag(asn1.UTCTime) {
-		return s.ReadASN1UTCTime(out)
-	}
-	// Unlike cryptobyte, time.Parse accepts fractions of a second.
-	var text []byte
-	if !s.ReadASN1Bytes(&text, asn1.GeneralizedTime) {
-		return false
-	}
-	var err error
-	*out, err = time.Parse("20060102150405Z0700", string(text))
-	return err == nil
+	return c, true
 }

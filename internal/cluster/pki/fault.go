@@ -2,6 +2,9 @@ package pki
 
 import (
 	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,25 +16,23 @@ import (
 // something else, or the key is not the certificate's. A nil key is not checked.
 func Fault(certificate, key []byte) string {
 	chain := certificateBlocks(certificate)
+	keys := slices.DeleteFunc(blocks(key), func(b block) bool { return b.Type != "" && !strings.Contains(b.Type, "PRIVATE KEY") })
 	switch {
 	case len(bytes.TrimSpace(certificate)) == 0:
 		return "tls.crt is empty"
-	case anyCut(chain) || endsInBeginLine(certificate):
+	case slices.ContainsFunc(chain, block.isCut) || endsInBeginLine(certificate):
 		return "tls.crt is cut short or damaged"
-	case len(chain) == 0 && !hasLabel(certificate, "PKCS7"), len(chain) > 0 && chain[0].isNoCertificate():
+	case len(chain) == 0 && !bytes.Contains(certificate, []byte(beginLine+"PKCS7")), len(chain) > 0 && chain[0].isNoCertificate():
 		return "tls.crt holds no certificate"
 	case key == nil:
 		return ""
-	}
-	keys := slices.DeleteFunc(blocks(key), func(b block) bool { return b.label != "" && !strings.Contains(b.label, "PRIVATE KEY") })
-	switch {
 	case len(bytes.TrimSpace(key)) == 0:
 		return "tls.key is empty"
-	case anyCut(keys):
+	case slices.ContainsFunc(keys, block.isCut):
 		return "tls.key is cut short or damaged"
 	case len(keys) == 0 && utf8.Valid(key) && !keyReference.Match(key):
 		return "tls.key holds no private key"
-	case len(keys) > 0 && len(chain) > 0 && mismatch(chain[0], keys):
+	case len(keys) > 0 && len(chain) > 0 && !slices.ContainsFunc(keys, chain[0].mayFit):
 		return "tls.crt does not match tls.key"
 	}
 	return ""
@@ -40,25 +41,30 @@ func Fault(certificate, key []byte) string {
 // keyReference matches what stands for a key that is kept in a device.
 var keyReference = regexp.MustCompile(`^\s*(pkcs11|engine|store|handle|object):|-----BEGIN (PKCS#11|TSS)`)
 
-func anyCut(blocks []block) bool {
-	return slices.ContainsFunc(blocks, func(b block) bool { return b.cut })
+// endsInBeginLine reports whether a PEM file stops within the first line of a
+// further certificate.
+func endsInBeginLine(data []byte) bool {
+	last := data[bytes.LastIndexByte(data, '\n')+1:]
+	return len(last) > len("-----") && bytes.HasPrefix([]byte(beginLine+"CERTIFICATE-----"), last)
 }
 
-func hasLabel(data []byte, label string) bool {
-	return slices.ContainsFunc(blocks(data), func(b block) bool { return b.label == label })
-}
-
-// isNoCertificate is false for ASN.1 that this package does not understand,
-// such as BER or PKCS #12, since a server may.
+// isNoCertificate is false for ASN.1 that Go does not understand, such as BER or
+// PKCS #12, since a server may.
 func (b block) isNoCertificate() bool {
-	return !startsDER(b.der) || privateID(b.der).family != unknownFamily
+	if len(b.Bytes) > maxKeyBytes {
+		return !startsASN1(b.Bytes)
+	}
+	_, err := x509.ParsePKCS8PrivateKey(b.Bytes)
+	return err == nil || !startsASN1(b.Bytes)
 }
 
-// mismatch reports whether every one of keys is proven not to be the leaf's.
-func mismatch(leaf block, keys []block) bool {
-	var c Certificate
-	if !c.read(leaf.der) {
-		return false
+// mayFit is false if key is proven not to be that of the certificate in b.
+func (b block) mayFit(key block) bool {
+	leaf, isCertificate := b.certificate()
+	if !isCertificate || len(key.Bytes) > maxKeyBytes {
+		return true
 	}
-	return !slices.ContainsFunc(keys, func(key block) bool { return key.encrypted || !c.key.id().differs(privateID(key.der)) })
+	_, err := tls.X509KeyPair(leaf.PEM(), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key.Bytes}))
+	// Only its words tell a mismatch from a key or a certificate that it cannot parse.
+	return err == nil || !strings.Contains(err.Error(), "does not match")
 }

@@ -45,18 +45,22 @@ func (w workshop) read(name string) []byte {
 }
 
 // kind is a way to make a key and its certificate.
-type kind struct{ key, request string }
+type kind struct {
+	key, request string
+	// unknown means that Go cannot parse the certificate, and foreign that it cannot use the key.
+	unknown, foreign bool
+}
 
 const p256 = "-algorithm EC -pkeyopt ec_paramgen_curve:P-256"
 
 var kinds = map[string]kind{
 	"RSA":                    {key: "-algorithm RSA -pkeyopt rsa_keygen_bits:1024"},
-	"RSA-PSS":                {key: "-algorithm RSA-PSS -pkeyopt rsa_keygen_bits:1024"},
+	"RSA-PSS":                {key: "-algorithm RSA-PSS -pkeyopt rsa_keygen_bits:1024", foreign: true},
 	"P-256":                  {key: p256},
 	"Ed25519":                {key: "-algorithm ED25519"},
-	"a negative serial":      {key: p256, request: "-set_serial -5"},
-	"explicit EC parameters": {key: p256 + " -pkeyopt ec_param_enc:explicit"},
-	"a Brainpool curve":      {key: "-algorithm EC -pkeyopt ec_paramgen_curve:brainpoolP256r1"},
+	"a negative serial":      {key: p256, request: "-set_serial -5", unknown: true},
+	"explicit EC parameters": {key: p256 + " -pkeyopt ec_param_enc:explicit", unknown: true},
+	"a Brainpool curve":      {key: "-algorithm EC -pkeyopt ec_paramgen_curve:brainpoolP256r1", unknown: true},
 }
 
 // selfSigned writes NAME.key, and NAME.crt for 30 days.

@@ -34,20 +34,30 @@ func TestWhatOpenSSLMakesIsReadAndCompared(t *testing.T) {
 				"from Windows": append([]byte("\ufeff"), bytes.ReplaceAll(certificate, []byte("\n"), []byte("\r\n"))...),
 				"with its key": slices.Concat(key, certificate),
 			} {
-				got := pki.Parse(data)
+				got := pki.All(data)
 				if len(got) != 1 || !bytes.Equal(got[0].Raw, der) || !bytes.Equal(got[0].PEM(), certificate) {
 					t.Fatalf("%s: got %d certificates, or other bytes", form, len(got))
 				}
-				if life := got[0].NotAfter.Sub(got[0].NotBefore).Round(time.Hour); life != 30*24*time.Hour || time.Since(got[0].NotBefore).Abs() > time.Hour {
-					t.Errorf("%s: valid from %s to %s", form, got[0].NotBefore, got[0].NotAfter)
+				dated := pki.Parse(data)
+				if (len(dated) == 0) != k.unknown {
+					t.Fatalf("%s: %d certificates have dates", form, len(dated))
+				}
+				for _, c := range dated {
+					if c.NotAfter.Sub(c.NotBefore).Round(time.Hour) != 30*24*time.Hour || time.Since(c.NotBefore).Abs() > time.Hour {
+						t.Errorf("%s: valid from %s to %s", form, c.NotBefore, c.NotAfter)
+					}
 				}
 				expectFault(t, form, data, key, "")
 			}
 			expectFault(t, "a key in DER", der, w.read("key.der"), "")
 			expectFault(t, "no key", certificate, nil, "")
-			expectFault(t, "another's key", other, key, mismatch)
-			expectFault(t, "another's key in DER", other, w.read("key.der"), mismatch)
-			expectFault(t, "a chain in the wrong order", slices.Concat(other, certificate), key, mismatch)
+			want := mismatch
+			if k.unknown || k.foreign {
+				want = ""
+			}
+			expectFault(t, "another's key", other, key, want)
+			expectFault(t, "another's key in DER", other, w.read("key.der"), want)
+			expectFault(t, "a chain in the wrong order", slices.Concat(other, certificate), key, want)
 		})
 	}
 }
@@ -66,11 +76,10 @@ func TestKeysInOtherForms(t *testing.T) {
 	expectFault(t, "PKCS #1 for an EC certificate", ec, w.read("pkcs1.key"), mismatch)
 	for _, name := range []string{"bare.key", "compressed.key"} {
 		expectFault(t, name, ec, slices.Concat(w.read("parameters"), w.read(name)), "")
-		expectFault(t, name+" of another", otherEC, w.read(name), mismatch)
 	}
+	expectFault(t, "another's bare key", otherEC, w.read("bare.key"), mismatch)
 	expectFault(t, "two keys", ec, slices.Concat(rsaKey, ecKey), "")
 	expectFault(t, "Ed448", ed448, ed448Key, "")
-	expectFault(t, "Ed448 for an EC certificate", ec, ed448Key, mismatch)
 	expectFault(t, "a passphrase", ec, w.read("locked.key"), "")
 	expectFault(t, "a passphrase on PKCS #1", ec, w.read("locked1.key"), "")
 	expectFault(t, "a key in a device", ec, []byte("pkcs11:token=web;object=key\n"), "")
@@ -91,7 +100,7 @@ func TestEveryCutIsFound(t *testing.T) {
 		}
 	}
 	for n := range len(der) {
-		if pki.Fault(der[:n], key) == "" || len(pki.Parse(der[:n])) > 0 {
+		if pki.Fault(der[:n], key) == "" || len(pki.All(der[:n])) > 0 {
 			t.Errorf("%d of %d bytes of DER pass", n, len(der))
 		}
 	}
@@ -118,28 +127,31 @@ func TestWhatIsPlainlySomethingElse(t *testing.T) {
 		"text in disguise":  pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte("hunter2")}),
 	} {
 		expectFault(t, what, data, key, "tls.crt holds no certificate")
-		if len(pki.Parse(data)) > 0 {
+		if len(pki.All(data)) > 0 {
 			t.Errorf("%s passes for a certificate", what)
 		}
 	}
 }
 
-func TestParseReturnsCertificatesAndNothingElse(t *testing.T) {
+func TestAllReturnsCertificatesAndNothingElse(t *testing.T) {
 	w := newWorkshop(t)
 	a, key := w.selfSigned("a", kinds["a negative serial"])
 	b, _ := w.selfSigned("b", kinds["P-256"])
 	w.run("x509 -in a.crt -addreject serverAuth -out rejected.crt", "req -new -subj /CN=test -key a.key -out request")
-	first, second := pki.Parse(a)[0], pki.Parse(b)[0]
+	first, second := pki.All(a)[0], pki.All(b)[0]
 	mixed := slices.Concat(a, key, w.read("rejected.crt"),
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: slices.Concat(first.Raw, []byte("hunter2"))}),
 		bytes.ReplaceAll(w.read("request"), []byte(" REQUEST"), nil), b)
 	for what, data := range map[string][]byte{"PEM": mixed, "DER": slices.Concat(first.Raw, second.Raw, []byte("hunter2"))} {
-		if got := pki.Parse(data); !slices.EqualFunc(got, []pki.Certificate{first, second}, pki.Certificate.Equal) {
+		if got := pki.All(data); !slices.EqualFunc(got, []pki.Certificate{first, second}, pki.Certificate.Equal) {
 			t.Errorf("%s: got %d certificates, or other bytes", what, len(got))
 		}
 	}
 	if got := pki.Unreadable(mixed); got != 3 {
 		t.Errorf("got %d unreadable blocks, want 3", got)
+	}
+	if got := pki.Parse(mixed); len(got) > 0 {
+		t.Error("the certificate after an unknown leaf passes for the leaf")
 	}
 }
 
@@ -152,11 +164,11 @@ func TestACAIsToldFromAnotherOfItsName(t *testing.T) {
 			w.run("genpkey "+p256+" -out leaf.key", "req -new -subj /CN=web -key leaf.key -CA ca.crt -CAkey ca.key -out leaf.crt",
 				"req -x509 -new -subj /CN=renamed -key ca.key -out renamed.crt")
 			leaf := pki.Parse(w.read("leaf.crt"))
-			if !pki.Parse(ca)[0].Verifies(leaf) || pki.Parse(w.read("renamed.crt"))[0].Verifies(leaf) {
+			if !pki.All(ca)[0].Verifies(leaf) || pki.All(w.read("renamed.crt"))[0].Verifies(leaf) {
 				t.Error("the CA does not verify its leaf, or its key does under another name")
 			}
-			// Go has no Brainpool curves, so there the name decides.
-			if got := pki.Parse(namesake)[0].Verifies(leaf); got != (name == "a Brainpool curve") {
+			// Where Go cannot check the signature, the name decides.
+			if got := pki.All(namesake)[0].Verifies(leaf); got != (k.unknown || k.foreign) {
 				t.Errorf("whether a CA with another key verifies the leaf: got %t", got)
 			}
 		})
