@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"runtime"
 	"sync"
@@ -113,31 +112,4 @@ func (b *syncBuffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buffer.String()
-}
-
-// FreeAddress returns "127.0.0.1:port" for a server to listen on.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	address, err := freeAddress()
-	must(t, err)
-	return address
-}
-
-// handedOut keeps a port from being given twice before its server binds it.
-var handedOut sync.Map
-
-func freeAddress() (string, error) {
-	for {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return "", err
-		}
-		address := listener.Addr().String()
-		if err := listener.Close(); err != nil {
-			return "", err
-		}
-		if _, taken := handedOut.LoadOrStore(address, true); !taken {
-			return address, nil
-		}
-	}
 }
