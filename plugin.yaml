@@ -22,7 +22,6 @@ runtimeConfig:
               command -v go >/dev/null || { echo "keyturn: building from source needs Go; install it, or use a release tarball" >&2; exit 1; }
               go build -o bin/ ./cmd/keyturn
             fi
-            bin/keyturn check-helm
       - os: windows
         command: powershell
         args:
@@ -31,5 +30,4 @@ runtimeConfig:
           - |
             Set-Location $env:HELM_PLUGIN_DIR
             if (Test-Path go.mod) { go build -o bin/ ./cmd/keyturn; if (-not $?) { exit 1 } }
-            bin/keyturn.exe check-helm
     update: *install

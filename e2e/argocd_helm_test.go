@@ -29,7 +29,7 @@ func TestArgoCDFollowsItsHelm(t *testing.T) {
 		},
 		"a broken second document": {
 			file: "size: 1\nother: 2\n---\npassword: hunter2: x\n", template: ".Values.size",
-			helm3: outcome{prints: `"1"`}, helm4: outcome{fails: "prod.yaml is not a YAML map: line 4"}, none: outcome{fails: "prod.yaml has several"},
+			helm3: outcome{prints: `"1"`}, helm4: outcome{fails: "prod.yaml: line 4"}, none: outcome{fails: "prod.yaml has several"},
 		},
 		"a null default": {
 			defaults: "limits: {cpu: null, memory: 1Gi}\n", template: `keys .Values.limits | sortAlpha | join " "`,
@@ -37,7 +37,7 @@ func TestArgoCDFollowsItsHelm(t *testing.T) {
 		},
 		"a function of Helm 4": {
 			template: `mustToYaml (list "a")`,
-			helm3:    outcome{fails: "out.yaml:5: it calls a function"}, helm4: outcome{prints: `"- a"`}, none: outcome{fails: "built-in Helm 3"},
+			helm3:    outcome{fails: "out.yaml:5; run"}, helm4: outcome{prints: `"- a"`}, none: outcome{fails: "built-in Helm 3"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

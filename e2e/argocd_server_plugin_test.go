@@ -124,7 +124,7 @@ func TestArgoCDServerShowsErrorsWithoutSecrets(t *testing.T) {
 		files map[string]string
 		want  string
 	}{
-		{map[string]string{"shop/templates/check.yaml": `{{ fail (printf "too short: %s" .Values.password) }}`}, "shop/templates/check.yaml:1: too short: [...]"},
+		{map[string]string{"shop/templates/check.yaml": `{{ fail (printf "too short: %s" .Values.password) }}`}, "shop/templates/check.yaml:1; run"},
 		// Helm's own message has the password.
 		{map[string]string{"shop/templates/date.yaml": `{{ mustToDate "2006" .Values.password }}`}, "helm cannot render the chart in shop: shop/templates/date.yaml:1"},
 		{map[string]string{"shop/templates/secret.yaml": "", "shop/templates/deployment.yaml": ""}, "gives no manifests"},

@@ -72,7 +72,8 @@ func TestArgoCDSidecar(t *testing.T) {
 			"images: [{name: keyturn, newName: registry.example.com/keyturn, newTag: dev}, {name: registry.example.com/argocd, newTag: v2}]",
 	})
 	built := kustomizeBuild(t, dir).Output(t)
-	// It starts, though neither optional Secret exists.
+	// It needs its key, and not the Secret with Helm's files.
+	cluster.Kubectl(t, namespace, "create", "secret", "generic", "keyturn-hash-key", "--from-literal=key=pepper")
 	cluster.Apply(t, namespace, built)
 	cluster.AwaitRollout(t, namespace, "deployment/argocd-repo-server")
 
@@ -84,6 +85,9 @@ func TestArgoCDSidecar(t *testing.T) {
 	sidecar := pod.Containers[1]
 	if security := sidecar.SecurityContext; *security.RunAsUser != 999 || !*security.ReadOnlyRootFilesystem {
 		t.Errorf("the sidecar runs with %v", security)
+	}
+	if key := sidecar.Env[0]; key.Name != "KEYTURN_HASH_KEY" || key.ValueFrom.SecretKeyRef.Optional != nil {
+		t.Errorf("the sidecar does not require its key: %v", key)
 	}
 	mountAt := func(path string) corev1.VolumeMount {
 		i := slices.IndexFunc(sidecar.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.MountPath == path })

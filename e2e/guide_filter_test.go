@@ -76,9 +76,10 @@ func TestGuideKustomizePipe(t *testing.T) {
 	// The page says to leave the function out.
 	piped, _, _ := strings.Cut(readFile(t, filepath.Join(dir, kustomization)), "transformers:")
 	writeFiles(t, dir, map[string]string{kustomization: strings.Replace(piped, "namespace: shop", "namespace: "+s.ns, 1)})
+	writeFiles(t, dir, map[string]string{"keyturn.key": "example"})
 	s.run(0, shell(dir, guideSteps(t, "kustomize.md", "Or use a pipe")[0].script()).WithEnv("KUBECONFIG="+s.Kubeconfig))
 	s.AwaitRollout(t, s.ns, "Deployment/prod-web")
-	s.must(clusterExpect("what the pod reads", s.kubectl("get", "pods", "--output=jsonpath={..secretKeyRef.name}"), "prod-db-d7090a5430"))
+	s.must(clusterExpect("what the pod reads", s.kubectl("get", "pods", "--output=jsonpath={..secretKeyRef.name}"), "prod-db-f3357fc49a"))
 }
 
 // The sidecar's manifests must find what these commands make.

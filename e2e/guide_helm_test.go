@@ -22,6 +22,7 @@ func newGuideRelease(t *testing.T, helm string) guideRelease {
 	harness.Program(t, "keyturn")
 	must(t, os.CopyFS(filepath.Join(g.dir, "chart"), os.DirFS(appChart)))
 	g.helm = g.Command(helm).WithEnv("HELM_DATA_HOME="+t.TempDir(), "HELM_CACHE_HOME="+t.TempDir(), "GOBIN="+t.TempDir())
+	g.take(guideSteps(t, "helm.md", "Make a key")[0])
 	return g
 }
 
@@ -35,6 +36,12 @@ func (g guideRelease) expectPinned() {
 	g.t.Helper()
 	g.AwaitRollout(g.t, g.ns, "Deployment/demo-web")
 	g.expectLine(g.kubectl("get", "pods", "--output=jsonpath={..secretKeyRef.name}"), "demo-db-")
+}
+
+func (g guideRelease) expectStamped() {
+	g.t.Helper()
+	g.AwaitRollout(g.t, g.ns, "Deployment/demo-web")
+	g.expectLine(g.kubectl("get", "pods", "--selector=app=web", "--output=jsonpath={..annotations}"), "keyturn.dev/content-hash")
 }
 
 // checkPreviews compares the installed release with what an upgrade would make of it.
@@ -55,7 +62,7 @@ func (g guideRelease) checkPreviews(t *testing.T) {
 func TestGuideHelm3(t *testing.T) {
 	g := newGuideRelease(t, harness.Helm3(t))
 	g.take(guideSteps(t, "helm.md", "Helm 3")[0])
-	g.expectPinned()
+	g.expectStamped()
 	g.checkPreviews(t)
 }
 
@@ -92,7 +99,7 @@ func TestGuideTLSChain(t *testing.T) {
 	g.CertManager(t)
 	g.take(guideSteps(t, "tls.md", "The chain")[0].with(t, "tls.existingSecret", "tlsSecret"))
 	g.AwaitCertificate(t, g.ns, "demo.tls")
-	g.expectPinned()
+	g.expectStamped()
 }
 
 func TestGuidePullRequestComment(t *testing.T) {

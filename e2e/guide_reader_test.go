@@ -86,8 +86,11 @@ func guideSteps(t testing.TB, page, heading string) (steps []guideStep) {
 // script returns the step's commands, and counts them as run.
 func (s guideStep) script() string {
 	guideRun.Store(s.place, true)
-	return s.text
+	return asPasted + s.text
 }
+
+// asPasted takes away what the harness gives the filter, and a reader would lack.
+const asPasted = "unset KEYTURN_NO_HASH_KEY\n"
 
 // with returns the step with each old text, which must be there, replaced by the new one after it.
 func (s guideStep) with(t testing.TB, oldAndNew ...string) guideStep {

@@ -9,31 +9,39 @@ import (
 	"keyturn.dev/keyturn/e2e/harness"
 )
 
-// firstRelease is the commit of 0.1.0.
-const firstRelease = "cffa8418fcd7fad770318ce1a62c869585da9ab8"
+// releaseCommits has the commit of each release.
+var releaseCommits = map[string]string{
+	"0.1.0": "cffa8418fcd7fad770318ce1a62c869585da9ab8",
+	"0.2.0": "982d74025746ad2fbef5c0a4726b5e08b3b21e13",
+}
 
-// firstReleaseSource unpacks that release from the checkout's history. The steps
+// releaseSource unpacks a release from the checkout's history. The steps
 // are those that the test is for, which a skip excuses.
-func firstReleaseSource(t *testing.T, steps ...guideStep) string {
+func releaseSource(t *testing.T, version string, steps ...guideStep) string {
 	t.Helper()
-	if shell(harness.Root(), "git cat-file -e "+firstRelease).Run(t).ExitCode != 0 {
+	if shell(harness.Root(), "git cat-file -e "+releaseCommits[version]).Run(t).ExitCode != 0 {
 		for _, step := range steps {
 			guideRun.Store(step.place, false)
 		}
-		t.Skip("this checkout lacks the commit of 0.1.0; `git fetch --unshallow` gets it")
+		t.Skipf("this checkout lacks the commit of %s; `git fetch --unshallow` gets it", version)
 	}
 	dir := t.TempDir()
-	shell(harness.Root(), `git archive `+firstRelease+` | tar -x -C "$OLD"`).WithEnv("OLD=" + dir).Output(t)
+	shell(harness.Root(), `git archive `+releaseCommits[version]+` | tar -x -C "$OLD"`).WithEnv("OLD=" + dir).Output(t)
 	return dir
 }
 
-// firstReleaseProgram builds cmd/NAME of that release, as NAME-0.1.0.
-func firstReleaseProgram(t *testing.T, name string, steps ...guideStep) string {
+// releaseProgram builds cmd/NAME of a release, as NAME-VERSION.
+func releaseProgram(t *testing.T, version, name string, steps ...guideStep) string {
 	t.Helper()
-	dir := firstReleaseSource(t, steps...)
-	path := filepath.Join(dir, name+"-0.1.0")
+	dir := releaseSource(t, version, steps...)
+	path := filepath.Join(dir, name+"-"+version)
 	harness.Command{Path: "go", Args: []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/" + name}, Dir: dir}.Output(t)
 	return path
+}
+
+func firstReleaseProgram(t *testing.T, name string, steps ...guideStep) string {
+	t.Helper()
+	return releaseProgram(t, "0.1.0", name, steps...)
 }
 
 func TestGuideUpgradeTheFilter(t *testing.T) {
@@ -69,7 +77,7 @@ func TestGuideUpgradeTheArgoCDPlugin(t *testing.T) {
 func TestGuideUpgradeTheControllerAndGoBack(t *testing.T) {
 	const page = "install.md"
 	upgrade, back := guideSteps(t, page, "Steps")[1], guideSteps(t, page, "Going back to 0.1.0")[0]
-	old := firstReleaseSource(t, upgrade, back)
+	old := releaseSource(t, "0.1.0", upgrade, back)
 	g := newGuideExample(t, "none")
 	home := g.release.home
 	g.Command(harness.Helm4(t), "install", "keyturn", filepath.Join(old, "deploy", "keyturn-controller"), "--namespace", home.ns, "--create-namespace",

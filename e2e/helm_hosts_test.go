@@ -3,7 +3,9 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,19 +35,44 @@ type helmCLI struct {
 }
 
 func newHelmCLI(t *testing.T, helm, namespace string) helmCLI {
-	h := helmCLI{t, harness.SharedCluster(t).Command(helm, "--namespace", namespace), harness.Program(t, "keyturn")}
-	if helm == harness.Helm4(t) {
-		h.command, h.postRenderer = h.command.WithEnv("HELM_PLUGINS="+builtPlugin(t)), "keyturn"
+	return helmCLI{t: t, command: harness.SharedCluster(t).Command(helm, "--namespace", namespace)}.withFilter(harness.Program(t, "keyturn"))
+}
+
+// withFilter makes a program the post-renderer.
+func (h helmCLI) withFilter(program string) helmCLI {
+	if h.postRenderer = program; h.command.Path == harness.Helm4(h.t) {
+		h.command, h.postRenderer = h.command.WithEnv("HELM_PLUGINS="+pluginOf(h.t, program)), "keyturn"
 	}
 	return h
 }
 
+func (h helmCLI) withKey() helmCLI {
+	h.command = h.command.WithEnv("KEYTURN_HASH_KEY="+helmHashKey, "KEYTURN_NO_HASH_KEY=")
+	return h
+}
+
+const helmHashKey = "pepper"
+
+var helm322Build sync.Once
+
+// helm322 builds the first Helm 3 that can roll back onto a kept copy, which conda-forge lacks.
+func helm322(t *testing.T) string {
+	path := filepath.Join(filepath.Dir(harness.Program(t, "keyturn")), "helm-3.22")
+	helm322Build.Do(func() {
+		shell(harness.Root("e2e"), `go build -o "$OUT" -ldflags "-s -w -X $HELM/internal/version.version=$(go list -m -f '{{.Version}}' "$HELM")" "$HELM/cmd/helm"`).
+			WithEnv("OUT="+path, "HELM=helm.sh/helm/v3").Output(t)
+	})
+	return path
+}
+
 // builtPlugin returns a plugins directory that holds keyturn.
-func builtPlugin(t *testing.T) string {
+func builtPlugin(t *testing.T) string { return pluginOf(t, harness.Program(t, "keyturn")) }
+
+func pluginOf(t *testing.T, program string) string {
 	dir := t.TempDir()
 	writeFiles(t, dir, map[string]string{
 		"keyturn/plugin.yaml": readFile(t, harness.Root("plugin.yaml")),
-		"keyturn/bin/keyturn": readFile(t, harness.Program(t, "keyturn")),
+		"keyturn/bin/keyturn": readFile(t, program),
 	})
 	return dir
 }
@@ -100,7 +127,8 @@ func (h helmSDK) upgrade(set string, filter *render.Config) error {
 	install.ReleaseName, install.Namespace, install.Timeout = "demo", h.namespace, helmTimeout
 	upgrade.Namespace, upgrade.Timeout, upgrade.ResetValues = h.namespace, helmTimeout, true
 	if filter != nil {
-		install.PostRenderer = render.PostRenderer{Options: render.Options{Config: *filter}}
+		// A test binary does not know the versions of its modules.
+		install.PostRenderer = render.PostRenderer{Options: render.Options{Config: *filter, HashKey: []byte(helmHashKey), HelmVersion: "3.22.1"}}
 		upgrade.PostRenderer = install.PostRenderer
 	}
 	if history, _ := h.config.Releases.History("demo"); len(history) == 0 {
@@ -123,28 +151,38 @@ type helmRelease struct {
 	t         *testing.T
 	cluster   *harness.Cluster
 	namespace string
-	// filter has the retention that suits the host.
+	// filter has the defaults.
 	filter *render.Config
-	seen   int // pod starts that expectStarts has accounted for
+	// keeps means that the host can keep old copies.
+	keeps bool
+	seen  int // pod starts that expectStarts has accounted for
 }
 
 func newHelmRelease(t *testing.T, host string) *helmRelease {
-	r := &helmRelease{t: t, cluster: harness.SharedCluster(t), filter: &render.Config{}}
+	r := &helmRelease{t: t, cluster: harness.SharedCluster(t), filter: &render.Config{}, keeps: host != "Helm 3.19"}
 	r.namespace = r.cluster.Namespace(t)
 	switch host {
 	case "Helm 3.19":
-		r.helmHost = newHelmCLI(t, harness.Helm3(t), r.namespace)
+		r.helmHost = newHelmCLI(t, harness.Helm3(t), r.namespace).withKey()
+	case "Helm 3.22.1":
+		r.helmHost = newHelmCLI(t, helm322(t), r.namespace).withKey()
 	case "Helm 4.2":
-		r.helmHost = newHelmCLI(t, harness.Helm4(t), r.namespace)
+		r.helmHost = newHelmCLI(t, harness.Helm4(t), r.namespace).withKey()
 	default:
-		r.helmHost, r.filter.Retain = newHelmSDK(t, r.namespace), []string{"helm"}
+		r.helmHost = newHelmSDK(t, r.namespace)
 	}
 	return r
 }
 
+var helmPrograms = []string{"Helm 3.19", "Helm 3.22.1", "Helm 4.2"}
+
 func onEachHelm(t *testing.T, test func(t *testing.T, r *helmRelease)) {
+	onHelms(t, append([]string{"SDK 3.22"}, helmPrograms...), test)
+}
+
+func onHelms(t *testing.T, hosts []string, test func(t *testing.T, r *helmRelease)) {
 	t.Parallel()
-	for _, host := range []string{"Helm 3.19", "Helm 4.2", "SDK 3.22"} {
+	for _, host := range hosts {
 		t.Run(host, func(t *testing.T) {
 			t.Parallel()
 			test(t, newHelmRelease(t, host))

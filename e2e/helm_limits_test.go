@@ -32,7 +32,7 @@ func TestHelmStoresAReleaseWithLargeSecrets(t *testing.T) {
 			strings.NewReplacer("name: db", "name: "+name, "web", name, "spec:\n  selector", "spec:\n  replicas: 0\n  selector").Replace(reader)
 	}
 	chart := chartOf(t, files)
-	for _, helm := range []string{harness.Helm3(t), harness.Helm4(t)} {
+	for _, helm := range []string{helm322(t), harness.Helm4(t)} {
 		h := newHelmCLI(t, helm, harness.SharedCluster(t).Namespace(t))
 		upgrade := []string{"upgrade", "--install", "demo", chart, "--post-renderer", h.postRenderer}
 		must(t, h.run(upgrade...))

@@ -1,8 +1,13 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"keyturn.dev/keyturn/e2e/harness"
 	"keyturn.dev/keyturn/render"
@@ -57,30 +62,72 @@ func TestHelmUpgradesAChartWithAJobAndHooks(t *testing.T) {
 	})
 }
 
-// restartDuringStall rotates the password while no new pod can start, and then
-// crashes the old pod.
-func (r *helmRelease) restartDuringStall(retain string) (harness.Start, error) {
-	filter := &render.Config{Retain: []string{retain}}
-	r.expectStarts("install", nil, r.install("password=one", filter))
-	old := r.cluster.Kubelet.Running(r.t, r.namespace, "app=web")[0].Pod
-	r.t.Cleanup(r.cluster.Kubelet.Stall(r.namespace))
-	must(r.t, r.upgrade("password=two", filter))
-	return r.cluster.Kubelet.Restart(r.t, r.namespace, old)
-}
-
-func TestHelmRetentionKeepsOldPodsStartable(t *testing.T) {
+// The upgrade changes the password, and stalls on a Secret that does not exist.
+func TestHelmStalledUpgradeSurvivesADrain(t *testing.T) {
 	onEachHelm(t, func(t *testing.T, r *helmRelease) {
-		if start, err := r.restartDuringStall("helm"); err != nil || start.Env["PASSWORD"] != "one" {
-			t.Errorf("the old pod restarted with %q, %v", start.Env["PASSWORD"], err)
+		r.expectStarts("install", nil, r.install("password=one", r.filter))
+		must(t, r.upgrade("password=two,tlsSecret=absent", r.filter))
+		harness.Eventually(t, func() error {
+			return clusterExpect("web's pods", len(strings.Fields(r.cluster.Kubectl(t, r.namespace, "get", "pods", "--selector=app=web", "--output=name"))), 2)
+		})
+		drain := func(want string) {
+			t.Helper()
+			old := r.cluster.Kubelet.Running(t, r.namespace, "app=web")[0].Pod
+			r.cluster.Kubectl(t, r.namespace, "delete", "pod", old)
+			harness.Eventually(t, func() error {
+				if running := r.cluster.Kubelet.Running(t, r.namespace, "app=web"); len(running) != 1 || running[0].Pod == old || running[0].Env["PASSWORD"] != want {
+					return fmt.Errorf("after the drain, web has %d pods running, and not one new pod on %q", len(running), want)
+				}
+				return nil
+			})
 		}
+		// Without a copy, the pod gets what it would without keyturn.
+		drain(map[bool]string{true: "one", false: "two"}[r.keeps])
+		must(t, r.rollback(1))
+		r.cluster.AwaitRollout(t, r.namespace, "deployment/demo-web")
+		drain("one")
 	})
 }
 
-// The next two pin the facts behind the choice of retention on older Helm.
+// helm-diff compares `helm get manifest` with what this command prints.
+func TestHelmDiffsPreviewEqualsTheRelease(t *testing.T) {
+	onHelms(t, helmPrograms, func(t *testing.T, r *helmRelease) {
+		r.install("password=one", r.filter)
+		h := r.helmHost.(helmCLI)
+		objects := func(args ...string) objectsByKey {
+			command := h.command
+			command.Args = append(args, command.Args...)
+			return parseObjects(t, command.Output(t))
+		}
+		template := []string{"template", "demo", appChart, "--post-renderer", h.postRenderer, "--dry-run=server"}
+		if diff := cmp.Diff(objects("get", "manifest", "demo"), objects(append(template, "--is-upgrade")...)); diff != "" {
+			t.Errorf("-release +preview:\n%s", diff)
+		}
+		objects(template...).wantPinned(t, "demo-web", "demo-db", "one")
+	})
+}
+
+func TestHelmIsFoundThroughAScript(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	writeFiles(t, dir, map[string]string{"script": "#!/bin/sh\noutput=$(cat | keyturn) && printf '%s\\n' \"$output\"\n"})
+	must(t, os.Chmod(filepath.Join(dir, "script"), 0o755))
+	for helm, want := range map[string]string{harness.Helm3(t): "keyturn.dev/not-copied: old-helm", helm322(t): "helm.sh/resource-policy: keep"} {
+		preview := harness.Command{Path: helm, Args: []string{"template", "demo", appChart, "--is-upgrade", "--post-renderer=" + filepath.Join(dir, "script")}}
+		must(t, clusterLine(preview.Output(t), want))
+	}
+}
+
+// The next two pin the facts behind making no copies for an old Helm.
 
 func TestHelmWithoutRetentionDeletesTheOldCopy(t *testing.T) {
 	t.Parallel()
-	if _, err := newHelmRelease(t, "Helm 3.19").restartDuringStall("none"); err == nil || !strings.Contains(err.Error(), "demo-db-") {
+	r, filter := newHelmRelease(t, "Helm 3.19"), &render.Config{Retain: []string{"none"}}
+	r.expectStarts("install", nil, r.install("password=one", filter))
+	old := r.cluster.Kubelet.Running(t, r.namespace, "app=web")[0].Pod
+	t.Cleanup(r.cluster.Kubelet.Stall(r.namespace))
+	must(t, r.upgrade("password=two", filter))
+	if _, err := r.cluster.Kubelet.Restart(t, r.namespace, old); err == nil || !strings.Contains(err.Error(), "demo-db-") {
 		t.Errorf("got %v, want the old copy missing", err)
 	}
 }
@@ -102,7 +149,7 @@ func TestDiffPreviewsAHelmUpgrade(t *testing.T) {
 	for host, helm := range map[string]string{"Helm 3.19": harness.Helm3(t), "Helm 4.2": harness.Helm4(t)} {
 		r := newHelmRelease(t, host)
 		r.install("password=one", r.filter)
-		script := shell("", `keyturn diff -n "$NS" <("$HELM" get manifest demo -n "$NS") \
+		script := shell("", asPasted+`keyturn diff -n "$NS" <("$HELM" get manifest demo -n "$NS") \
 			<("$HELM" template demo "$CHART" -n "$NS" --set password=two --is-upgrade --dry-run=server)`)
 		got := script.WithEnv("KUBECONFIG="+r.cluster.Kubeconfig, "HELM="+helm, "NS="+r.namespace, "CHART="+appChart).Output(t)
 		// The keeper's password is kept by lookup, so it is not listed.

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"keyturn.dev/keyturn/e2e/harness"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // helmfileEnv makes helmfile use one Helm, with keyturn set up for it.
@@ -57,10 +58,10 @@ func TestHelmfile(t *testing.T) {
 				cluster.AwaitRollout(t, namespace, "deployment/shop")
 				var deployment appsv1.Deployment
 				must(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: "shop"}, &deployment))
-				read = append(read, firstReference(deployment))
+				read = append(read, firstReference(deployment)+" "+deployment.Spec.Template.Annotations[marks.ContentHash])
 			}
-			if read[0] == read[1] || !strings.HasPrefix(read[1], "shop-db-") {
-				t.Errorf("over a rotation the Deployment read %q, want two copies", read)
+			if want := map[string]string{"Helm 3": "shop-db ", "Helm 4": "shop-db-"}[name]; read[0] == read[1] || !strings.HasPrefix(read[1], want) {
+				t.Errorf("over a rotation the Deployment had %q, want two copies, or under Helm 3.19 two hashes", read)
 			}
 		})
 	}

@@ -158,7 +158,7 @@ func checkImageSidecar(t *testing.T, image string) {
 		"tmp/repository/app/Chart.yaml":  "{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: shop, version: '*', repository: '" + charts + "'}]}",
 		"tmp/repository/app/values.yaml": "shop: {password: example-only}",
 	})
-	c.env = append(c.env, "ARGOCD_APP_NAME=demo", "ARGOCD_APP_NAMESPACE=apps", "ARGOCD_APP_SOURCE_PATH=app")
+	c.env = append(c.env, "KEYTURN_HASH_KEY=pepper", "ARGOCD_APP_NAME=demo", "ARGOCD_APP_NAMESPACE=apps", "ARGOCD_APP_SOURCE_PATH=app")
 	run := func(command argocdCommand, args ...string) string {
 		return c.command(command.Command[0], slices.Concat(command.Command[1:], args)...).Output(t)
 	}

@@ -36,18 +36,18 @@ func freshRepository(t *testing.T) string {
 // checkExample runs the README's example with an installed program, outside any checkout.
 func checkExample(t *testing.T, program string) {
 	t.Helper()
-	arguments, found := strings.CutPrefix(readmeCommands(t)[0], "go run ./cmd/keyturn ")
+	key, arguments, found := strings.Cut(readmeCommands(t)[0], "go run ./cmd/keyturn ")
 	if !found {
 		t.Fatal("the README's first command does not run keyturn")
 	}
 	elsewhere := t.TempDir()
 	must(t, os.CopyFS(filepath.Join(elsewhere, "examples"), os.DirFS(harness.Root("examples"))))
-	checkExampleOutput(t, shell(elsewhere, `"$PROGRAM" `+arguments).WithEnv("PROGRAM="+program).Output(t))
+	checkExampleOutput(t, shell(elsewhere, key+`"$PROGRAM" `+arguments).WithEnv("PROGRAM="+program).Output(t))
 }
 
 func checkExampleOutput(t *testing.T, output string) {
 	t.Helper()
-	for _, want := range []string{"name: db-cefc053500", `keyturn.dev/tls-hash: "`, "name: demo.selfsigned", "secretName: demo.ca-tls"} {
+	for _, want := range []string{"name: db-89b5619b79", `keyturn.dev/tls-hash: "`, "name: demo.selfsigned", "secretName: demo.ca-tls"} {
 		if !strings.Contains(output, want) {
 			t.Errorf("the example does not show %s:\n%s", want, output)
 		}

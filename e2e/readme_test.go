@@ -30,7 +30,7 @@ func TestReadme(t *testing.T) {
 	t.Parallel()
 	clone, bin, helmData := freshRepository(t), t.TempDir(), t.TempDir()
 	run := func(helm, command string) string {
-		return shell(clone, `PATH="$GOBIN:$HELM_DIR:$PATH"; `+command).
+		return shell(clone, asPasted+`PATH="$GOBIN:$HELM_DIR:$PATH"; `+command).
 			WithEnv("GOBIN="+bin, "HELM_DIR="+filepath.Dir(helm), "HELM_DATA_HOME="+helmData).Output(t)
 	}
 	commands := readmeCommands(t)

@@ -28,6 +28,13 @@ var retention = []struct{ host, key, value string }{
 // text, so it needs the same protection as its original.
 const fluxSubstitute = "kustomize.toolkit.fluxcd.io/substitute"
 
+// A copy inherits what tells a tool to keep off its original, or that tool would
+// take the copy in its place.
+var (
+	optOutAnnotations = []string{"flagger.app/config-tracking", "avp.kubernetes.io/ignore"}
+	optOutLabels      = []string{"velero.io/exclude-from-backup"}
+)
+
 // copyOf builds the immutable copy. It inherits little, because discovery labels
 // and replication annotations would make other controllers see the Secret twice.
 func copyOf(d *plan.Decision, c config.Config) *stream.Node {
@@ -60,7 +67,7 @@ func text(key, value string) stream.Entry {
 func labelsOf(original *stream.Object, c config.Config) *stream.Node {
 	var labels []stream.Entry
 	for key, value := range original.Labels() {
-		isInherited := strings.HasPrefix(key, "app.kubernetes.io/") || key == "helm.sh/chart" || slices.Contains(c.CopyLabels, key)
+		isInherited := strings.HasPrefix(key, "app.kubernetes.io/") || key == "helm.sh/chart" || slices.Contains(optOutLabels, key) || slices.Contains(c.CopyLabels, key)
 		if isInherited && key != marks.Pinned {
 			labels = append(labels, stream.With(key, stream.String(value)))
 		}
@@ -81,6 +88,9 @@ func annotationsOf(d *plan.Decision, c config.Config) *stream.Node {
 		if slices.Contains(c.Retain, r.host) {
 			annotations = append(annotations, text(r.key, r.value))
 		}
+	}
+	for _, key := range optOutAnnotations {
+		annotations = append(annotations, text(key, original.Annotation(key)))
 	}
 	if d.Kind == refs.ConfigMap && (original.Annotation(fluxSubstitute) == "disabled" || original.Label(fluxSubstitute) == "disabled") {
 		annotations = append(annotations, text(fluxSubstitute, "disabled"))

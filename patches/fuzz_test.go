@@ -17,7 +17,7 @@ func FuzzSecondPass(f *testing.F) {
 	for _, file := range files {
 		f.Add(testkit.Read(f, file))
 	}
-	opts := render.Options{Config: render.Config{ConfigMaps: new(true)}}
+	opts := render.Options{HashKey: []byte("pepper"), Config: render.Config{ConfigMaps: new(true)}}
 	f.Fuzz(func(t *testing.T, input string) {
 		first, _, err := render.Run(opts, render.Input{Data: []byte(input)})
 		// A Config in the stream is consumed, so a second pass would run under another.

@@ -1,6 +1,8 @@
 package patches
 
 import (
+	"cmp"
+
 	"keyturn.dev/keyturn/internal/filter/inventory"
 	"keyturn.dev/keyturn/internal/filter/plan"
 	"keyturn.dev/keyturn/internal/filter/stream"
@@ -31,11 +33,13 @@ func pin(p *plan.Plan) error {
 }
 
 func pinSecret(p *plan.Plan, s *inventory.Secret) error {
-	var current string
+	var current, notCopied string
 	var missing *stream.Node
 	if d := p.DecisionFor(s); d != nil && d.Copy != "" {
 		current, missing = d.Copy, withTLSMode(p, copyOf(d, p.Config))
 		keepEndings(s.Object())
+	} else if d != nil && d.Stamped {
+		notCopied = d.Reason.Name
 	}
 	for _, earlier := range s.Copies {
 		for _, o := range earlier.Definitions {
@@ -49,10 +53,14 @@ func pinSecret(p *plan.Plan, s *inventory.Secret) error {
 	if missing != nil {
 		s.Object().InsertAfter(missing)
 	}
+	return cmp.Or(markOriginal(s, marks.Current, current), markOriginal(s, marks.NotCopied, notCopied))
+}
+
+// markOriginal sets or removes an annotation, but leaves what SOPS has encrypted as it is.
+func markOriginal(s *inventory.Secret, key, value string) error {
 	for _, o := range s.Definitions {
-		isMarked := o.Annotation(marks.Current) != ""
-		if current != "" || (isMarked && !s.Content().Encrypted) {
-			if err := setOrRemove(o.AnnotationField(marks.Current), current, stream.String); err != nil {
+		if value != "" || (o.Annotation(key) != "" && !s.Content().Encrypted) {
+			if err := setOrRemove(o.AnnotationField(key), value, stream.String); err != nil {
 				return err
 			}
 		}

@@ -33,15 +33,18 @@ spec:
         - secretRef: {name: db}
 `
 
+// key stands for 32 random bytes, which stay the same from one deploy to the next.
+var key = []byte("pepper")
+
 func ExampleRun() {
-	_, report, err := render.Run(render.Options{}, render.Input{Data: []byte(manifests)})
+	_, report, err := render.Run(render.Options{HashKey: key}, render.Input{Data: []byte(manifests)})
 	if err != nil {
 		log.Fatal(err)
 	}
 	for _, s := range report.Secrets {
 		fmt.Println(s.Name, s.Action, s.Copy, s.Consumers)
 	}
-	// Output: db pinned db-cefc053500 [Deployment/web]
+	// Output: db pinned db-6445e74998 [Deployment/web]
 }
 
 func ExamplePostRenderer() {
@@ -49,8 +52,8 @@ func ExamplePostRenderer() {
 	install.ReleaseName, install.Namespace = "demo", "apps"
 	install.DryRun, install.ClientOnly = true, true
 	install.PostRenderer = render.PostRenderer{
-		// Helm's SDK can roll back onto a kept copy from v3.22.1 on.
-		Options: render.Options{Config: render.Config{Namespace: "apps", Retain: []string{"helm"}}},
+		// HelmVersion defaults to that of the SDK, which only a test binary does not know.
+		Options: render.Options{HashKey: key, HelmVersion: "3.22.1", Config: render.Config{Namespace: "apps"}},
 	}
 	release, err := install.Run(&chart.Chart{
 		Metadata:  &chart.Metadata{APIVersion: "v2", Name: "app", Version: "1.0.0"},
@@ -65,17 +68,17 @@ func ExamplePostRenderer() {
 		}
 	}
 	// Output:
-	// keyturn.dev/current: db-cefc053500
-	// name: db-cefc053500
+	// keyturn.dev/current: db-6445e74998
+	// name: db-6445e74998
 	// helm.sh/resource-policy: keep
-	// - secretRef: {name: db-cefc053500}
+	// - secretRef: {name: db-6445e74998}
 }
 
 func ExampleFilter() {
 	var result kio.PackageBuffer
 	err := kio.Pipeline{
 		Inputs:  []kio.Reader{&kio.ByteReader{Reader: strings.NewReader(manifests)}},
-		Filters: []kio.Filter{render.Filter{}},
+		Filters: []kio.Filter{render.Filter{Options: render.Options{HashKey: key}}},
 		Outputs: []kio.Writer{&result},
 	}.Execute()
 	if err != nil {
@@ -86,6 +89,6 @@ func ExampleFilter() {
 	}
 	// Output:
 	// Secret db
-	// Secret db-cefc053500
+	// Secret db-6445e74998
 	// Deployment web
 }

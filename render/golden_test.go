@@ -16,7 +16,7 @@ import (
 const goldenDir = "../testdata/golden"
 
 // TestGolden runs each folder group/case. A case has an input, and may have a
-// config.yaml, a hash-key and a rerender.yaml. -update rewrites its output and its
+// config.yaml, a hash-key, a helm-version and a rerender.yaml. -update rewrites its output and its
 // explain.txt, but cannot change what checkGroup demands.
 func TestGolden(t *testing.T) {
 	inputs, err := filepath.Glob(goldenDir + "/*/*/input.*")
@@ -59,6 +59,8 @@ func goldenOptions(t *testing.T, dir string) render.Options {
 		opts.Rerender = []render.Input{{Data: text}}
 	}
 	opts.HashKey, _ = os.ReadFile(filepath.Join(dir, "hash-key"))
+	helm, _ := os.ReadFile(filepath.Join(dir, "helm-version"))
+	opts.HelmVersion = strings.TrimSpace(string(helm))
 	return opts
 }
 

@@ -2,9 +2,14 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"runtime/debug"
+	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"keyturn.dev/keyturn/internal/filter/config"
 )
 
 // PostRenderer runs keyturn inside the Helm SDK. It implements the PostRenderer
@@ -17,11 +22,27 @@ type PostRenderer struct {
 
 // Run filters the manifests that Helm rendered.
 func (p PostRenderer) Run(manifests *bytes.Buffer) (*bytes.Buffer, error) {
+	p.Options.HelmVersion = cmp.Or(p.Options.HelmVersion, linkedHelm())
 	output, err := runAndReport(p.Options, manifests.Bytes(), p.OnReport)
 	if err != nil {
 		return nil, err
 	}
 	return bytes.NewBuffer(output), nil
+}
+
+// linkedHelm returns the version of the Helm SDK in this program, or "". Of two,
+// it returns one that cannot keep old copies, since either may be the caller.
+func linkedHelm() (version string) {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return ""
+	}
+	for _, module := range info.Deps {
+		if strings.HasPrefix(module.Path, "helm.sh/helm/") && (version == "" || config.HelmVersion(version).CanKeep()) {
+			version = cmp.Or(cmp.Or(module.Replace, module).Version, string(config.UnknownHelm))
+		}
+	}
+	return version
 }
 
 // Filter runs keyturn as a step of a kyaml pipeline. It implements kio.Filter,

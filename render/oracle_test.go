@@ -152,7 +152,7 @@ func (j judge) checkCopy(made, original object) {
 	j.copies[j.key(made.GetKind(), made, made.GetName())] = source
 }
 
-var ownAnnotation = regexp.MustCompile(`\.metadata\.annotations\.keyturn\.dev/(current|follow|tls-hash|encrypted-hash)$`)
+var ownAnnotation = regexp.MustCompile(`\.metadata\.annotations\.keyturn\.dev/(current|follow|tls-hash|encrypted-hash|content-hash|not-copied)$`)
 
 func (j judge) compare(in object, path string, before, after any) {
 	if reflect.DeepEqual(before, after) {
@@ -224,6 +224,7 @@ func linesNotKeyturns(text string) []string {
 
 func mustRun(t testing.TB, opts render.Options, input string) (string, *render.Report) {
 	t.Helper()
+	opts.Defaults.NoHashKey = new(true) // so that names are the same as in the docs
 	output, report, err := render.Run(opts, render.Input{Data: []byte(input)})
 	if err != nil {
 		t.Fatal(err)

@@ -27,9 +27,15 @@ type Options struct {
 	// Defaults is what the host knows, such as the release and the namespace. It
 	// loses to Config and to a Config document.
 	Defaults Config
-	// HashKey, if not empty, makes every hash an HMAC, so that a copy's name
-	// cannot be used to test guesses at its content.
+	// HashKey makes every hash an HMAC, so that a copy's name cannot be used to
+	// test guesses at its content. If it is empty, a run that would hash a Secret
+	// fails with [ErrNoHashKey], unless the Config has NoHashKey.
 	HashKey []byte
+	// HelmVersion is that of the Helm that installs the output, such as "3.22.1".
+	// Unless the Config has Retain, a Helm that can keep old copies is told to, and
+	// for any other the readers get a hash in place of copies. [PostRenderer]
+	// defaults to the Helm that is linked into the program.
+	HelmVersion string
 	// MaxInput limits the size of the inputs, in bytes. 0 means 256 MiB.
 	MaxInput int64
 	// Strict makes a warning an error.
@@ -38,6 +44,9 @@ type Options struct {
 	// is left alone, with the reason "unstable".
 	Rerender []Input
 }
+
+// ErrNoHashKey is in the error of a run that needs Options.HashKey or Config.NoHashKey.
+var ErrNoHashKey = plan.ErrNoHashKey
 
 // Run filters the inputs as one stream. Documents that it does not touch come out
 // byte for byte, and the same input always gives the same output.
@@ -52,7 +61,7 @@ func Run(opts Options, inputs ...Input) ([]byte, *Report, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	planning := plan.Options{Config: opts.Config, Defaults: opts.Defaults, HashKey: opts.HashKey}
+	planning := plan.Options{Config: opts.Config, Defaults: opts.Defaults, HashKey: opts.HashKey, Helm: config.HelmVersion(opts.HelmVersion)}
 	if opts.Rerender != nil {
 		if planning.Rerender, err = read(opts.Rerender, opts.MaxInput); err != nil {
 			return nil, nil, err
@@ -63,6 +72,9 @@ func Run(opts Options, inputs ...Input) ([]byte, *Report, error) {
 		return nil, nil, err
 	}
 	if err := plan.Strictly(p.Warnings); err != nil && opts.Strict {
+		return nil, nil, err
+	}
+	if err := p.CheckKey(); err != nil {
 		return nil, nil, err
 	}
 	if err := patches.Apply(p); err != nil {

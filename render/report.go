@@ -40,6 +40,8 @@ type SecretReport struct {
 	Copy        string `json:"copy,omitempty"`
 	Reason      string `json:"reason,omitempty"`
 	Explanation string `json:"explanation,omitempty"`
+	// Stamped means that it is left, and its readers roll by their ContentHash.
+	Stamped bool `json:"stamped,omitempty"`
 	// Consumers names the workloads that read it.
 	Consumers []string `json:"consumers"`
 	// OtherReaders names the Jobs, hooks and others that cannot roll, and read the original.
@@ -54,10 +56,11 @@ type WorkloadReport struct {
 	Namespace string `json:"namespace"`
 	// Copies has the names of the copies that it reads.
 	Copies []string `json:"copies"`
-	// TLSHash and EncryptedHash are the annotations of its pod template; of the
-	// first that has one, if it has several.
+	// The hashes are the annotations of its pod template; of the first that has
+	// one, if it has several.
 	TLSHash       string `json:"tlsHash,omitempty"`
 	EncryptedHash string `json:"encryptedHash,omitempty"`
+	ContentHash   string `json:"contentHash,omitempty"`
 	// Follow has the entries of its keyturn.dev/follow.
 	Follow []string `json:"follow"`
 	// RestartedBy names another controller that restarts it for a Secret, which
@@ -103,7 +106,7 @@ func newReport(p *plan.Plan) *Report {
 }
 
 func secretReport(p *plan.Plan, d *plan.Decision) SecretReport {
-	s := SecretReport{Kind: string(d.Kind), Namespace: d.Namespace, Name: d.Name, Action: "pinned", Copy: d.Copy, Consumers: []string{}}
+	s := SecretReport{Kind: string(d.Kind), Namespace: d.Namespace, Name: d.Name, Action: "pinned", Copy: d.Copy, Stamped: d.Stamped, Consumers: []string{}}
 	if d.Reason != nil {
 		s.Action, s.Reason, s.Explanation = "left", d.Reason.Name, d.Explanation()
 	}
@@ -141,8 +144,9 @@ func workloadReport(p *plan.Plan, w *plan.Workload) (report WorkloadReport, matt
 	report.Copies = slices.Compact(report.Copies)
 	for _, s := range w.Stamps {
 		report.TLSHash, report.EncryptedHash = cmp.Or(report.TLSHash, s.TLSHash), cmp.Or(report.EncryptedHash, s.EncryptedHash)
+		report.ContentHash = cmp.Or(report.ContentHash, s.ContentHash)
 	}
-	return report, matters || len(report.Copies)+len(report.Follow) > 0
+	return report, matters || len(report.Copies)+len(report.Follow) > 0 || report.ContentHash != ""
 }
 
 func producerReports(inv *inventory.Inventory) []ProducerReport {

@@ -87,11 +87,16 @@ func withTLS(fields string) string {
 func withLeaf(fields string) string { return withTLS("certificates: [{" + fields + "}]") }
 
 func TestNoChainUnlessAskedFor(t *testing.T) {
-	for _, config := range []string{"", "tls: {enabled: false}", "tls: {certificates: [{name: web}], issuerRef: {name: vault}}"} {
+	for _, config := range []string{"", "tls: {enabled: false}", "tls: {certificates: [{name: web}]}", "tls: {enabled: false, issuerRef: {name: vault}, shareWith: [a]}"} {
 		if output, report := mustRun(t, render.Options{}, webService+mounting("demo.tls")+configDocument(config)); strings.Contains(output, "cert-manager") || len(report.Added) > 0 {
 			t.Errorf("%q gave:\n%s", config, output)
 		}
 	}
+}
+
+func TestSettingsForAChainNeedTLSDecided(t *testing.T) {
+	checkRefusal(t, render.Options{}, webService+configDocument("tls: {issuerRef: {name: vault}}"), "an issuer is named but TLS is off")
+	checkRefusal(t, render.Options{}, webService+configDocument("tls: {shareWith: [billing]}"), "tls.shareWith is set but TLS is off")
 }
 
 func TestWhatTheUserBroughtWins(t *testing.T) {

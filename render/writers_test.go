@@ -149,8 +149,14 @@ func writtenBy() map[string][]string {
 			dbMap + resource("v1", "ConfigMap", own+", namespace: b, annotations: {replicator.v1.mittwald.de/replicate-to-matching: team}", "data: {}"),
 			withMarks("annotations: {replicator.v1.mittwald.de/replicate-from: b/db}"),
 		},
-		"Config Syncer": {db + resource("v1", "Secret", own+`, namespace: b, annotations: {kubed.appscode.com/sync: ""}`, "data: {}")},
-		"ClusterSecret": {db + resource("clustersecret.io/v1", "ClusterSecret", own, "data: {}")},
+		"SAP secrets-injector": {
+			withValue("", "k", "vault+kvv2:///kv/shop/db/password"),
+			withValue("", "k", `url: pg://shop:{{ resolve "vault+kvv2:///kv/shop/db/password" | urlquery }}@db`),
+		},
+		"Crunchy's Postgres operator": {withMarks("labels: {postgres-operator.crunchydata.com/pguser: shop}")},
+		"Percona's XtraDB operator":   {db + resource("pxc.percona.com/v1", "PerconaXtraDBCluster", other, "spec: {secretsName: db}")},
+		"Config Syncer":               {db + resource("v1", "Secret", own+`, namespace: b, annotations: {kubed.appscode.com/sync: ""}`, "data: {}")},
+		"ClusterSecret":               {db + resource("clustersecret.io/v1", "ClusterSecret", own, "data: {}")},
 		"Kyverno": {
 			db + resource("kyverno.io/v1", "ClusterPolicy", other, `spec: {rules: [{generate: {kind: Secret, name: db, namespace: "{{request.object.metadata.name}}"}}]}`),
 		},
@@ -172,7 +178,7 @@ func TestWhatAWriterFillsIsFollowed(t *testing.T) {
 			t.Errorf("%s has %d signs and %d cases", w.Tool, len(w.Signs()), len(cases[w.Tool]))
 		}
 		want := "produced"
-		if w.Tool == "Bank-Vaults" {
+		if w.Tool == "Bank-Vaults" || w.Tool == "SAP secrets-injector" {
 			want = "unresolved"
 		}
 		for _, input := range cases[w.Tool] {
@@ -194,6 +200,14 @@ func TestAReferenceWithoutTheWebhooksAnnotationsIsFollowedQuietly(t *testing.T) 
 	}
 }
 
+// vals would fill the original, and not the copy, which is in base64.
+func TestAReferenceForValsIsUnresolved(t *testing.T) {
+	s, followed, warnings := fateOfDB(t, secret("db", "stringData: {k: 'ref+vault://kv/shop#/password'}")+mounting("db"))
+	if s.Reason != "unresolved" || !followed || len(warnings) != 1 {
+		t.Errorf("got %s, followed: %t, warnings %q", asJSON(t, s), followed, warnings)
+	}
+}
+
 func TestLookAlikesStayPinned(t *testing.T) {
 	db := withMarks("")
 	for _, input := range []string{
@@ -203,6 +217,7 @@ func TestLookAlikesStayPinned(t *testing.T) {
 		withValue("", "k", "vault:v1:short"),
 		withValue("", "k", "https://vault:8200/ui/secrets#list"),
 		withValue("", "k", "arn:aws:secretsmanager:eu-west-1:1:secret:db"),
+		withValue("", "k", "vault+kvv2://"),
 		withValue("", "k", "op://shop/db/password"),
 		withValue("", ".dockerconfigjson", "not JSON"),
 		withValue(vaultRole, "k", "my vault: 1"),

@@ -16,6 +16,7 @@ import (
 	"keyturn.dev/keyturn/internal/filter/argocd"
 	"keyturn.dev/keyturn/internal/filter/host"
 	"keyturn.dev/keyturn/internal/shared/version"
+	"keyturn.dev/keyturn/render"
 )
 
 const (
@@ -26,6 +27,8 @@ const (
 // failure is an error in the app or the sidecar, as opposed to the command line.
 type failure struct{ error }
 
+func (f failure) Unwrap() error { return f.error }
+
 func main() {
 	log.SetOutput(&withheldLog{to: os.Stderr})
 	cmd, err := newRoot().ExecuteC()
@@ -33,6 +36,9 @@ func main() {
 		return
 	}
 	fmt.Fprintln(os.Stderr, "keyturn-argocd:", err)
+	if errors.Is(err, render.ErrNoHashKey) {
+		os.Exit(exitUsage)
+	}
 	if _, ok := errors.AsType[failure](err); ok {
 		os.Exit(exitFailure)
 	}
@@ -62,7 +68,7 @@ func newRoot() *cobra.Command {
 YAML and JSON) and points its workloads at immutable copies of their Secrets.
 Argo CD runs it in a sidecar of the repo-server.`,
 		Example: `  # See what Argo CD would get for the app in apps/shop
-  ARGOCD_APP_NAME=shop ARGOCD_APP_NAMESPACE=shop keyturn-argocd generate apps/shop
+  ARGOCD_APP_NAME=shop ARGOCD_APP_NAMESPACE=shop keyturn-argocd generate --hash-key-file keyturn.key apps/shop
 
   # List the parameters that an Application can set
   keyturn-argocd parameters`,
@@ -81,7 +87,7 @@ Argo CD runs it in a sidecar of the repo-server.`,
 
 func newGenerate() *cobra.Command {
 	var keyFile string
-	var strict bool
+	var strict, noHashKey bool
 	cmd := &cobra.Command{
 		Use:   "generate [DIR]",
 		Short: "Render and filter the app in DIR, or in the current directory",
@@ -100,6 +106,7 @@ A chart is rendered by the program whose absolute path is in KEYTURN_HELM, or el
 by the helm on PATH, or else by a built-in Helm 3. Use the version that your
 Argo CD has: Helm 4 from Argo CD 3.5.`,
 		Example: `  export ARGOCD_APP_NAME=shop ARGOCD_APP_NAMESPACE=shop KUBE_VERSION=1.34.0
+  export KEYTURN_HASH_KEY=$(cat keyturn.key)
   keyturn-argocd generate apps/shop
 
   # With a values file
@@ -114,31 +121,40 @@ Argo CD has: Helm 4 from Argo CD 3.5.`,
 			if len(args) > 0 {
 				dir = args[0]
 			}
-			if err := generate(cmd, dir, keyFile, strict); err != nil {
+			opts := argocd.Options{Strict: strict, NoHashKey: &noHashKey}
+			if !cmd.Flags().Changed("no-hash-key") {
+				var err error
+				if opts.NoHashKey, err = host.NoHashKey(); err != nil {
+					return err
+				}
+			}
+			if err := generate(cmd, dir, keyFile, opts); err != nil {
 				return failure{err}
 			}
 			return nil
 		},
 	}
 	cmd.Flags().StringVar(&keyFile, "hash-key-file", "", "read the hash key from `FILE` instead of KEYTURN_HASH_KEY")
+	cmd.Flags().BoolVar(&noHashKey, "no-hash-key", false, "run without a key, so that a name can be used to guess a Secret (default: $"+host.NoHashKeyVariable+")")
 	cmd.Flags().BoolVar(&strict, "strict", false, "treat warnings as errors")
 	return cmd
 }
 
-func generate(cmd *cobra.Command, dir, keyFile string, strict bool) error {
-	key, err := host.HashKey(keyFile)
-	if err != nil {
+func generate(cmd *cobra.Command, dir, keyFile string, opts argocd.Options) (err error) {
+	if err := argocd.CheckEnvironment(os.Environ()); err != nil {
 		return err
 	}
-	helm, err := argocd.FindHelm()
-	if err != nil {
+	if opts.HashKey, err = host.HashKey(keyFile); err != nil {
+		return err
+	}
+	if opts.Helm, err = argocd.FindHelm(); err != nil {
 		return err
 	}
 	app, err := argocd.NewApp(dir, os.Getenv)
 	if err != nil {
 		return err
 	}
-	result, err := argocd.Generate(app, argocd.Options{HashKey: key, Strict: strict, Helm: helm})
+	result, err := argocd.Generate(app, opts)
 	if err != nil {
 		return err
 	}

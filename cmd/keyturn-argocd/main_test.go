@@ -38,6 +38,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", filepath.SplitList(env.Getenv("PATH"))[0])
 			env.Setenv("KEYTURN_HELM", *helmFlag)
+			env.Setenv("KEYTURN_NO_HASH_KEY", "true")
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

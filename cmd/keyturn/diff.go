@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"keyturn.dev/keyturn/internal/filter/config"
 	"keyturn.dev/keyturn/internal/filter/diff"
 	"keyturn.dev/keyturn/internal/filter/host"
 	"keyturn.dev/keyturn/internal/filter/plan"
@@ -81,7 +82,7 @@ func (f *filterFlags) compare(cmd *cobra.Command, paths []string, adopt bool) (*
 		}
 	}
 	result, err := diff.Compare(renders[0], renders[1], diff.Options{
-		Options: plan.Options{Config: opts.Config, Defaults: opts.Defaults, HashKey: opts.HashKey},
+		Options: plan.Options{Config: opts.Config, Defaults: opts.Defaults, HashKey: opts.HashKey, Helm: config.HelmVersion(opts.HelmVersion)},
 		Adopt:   adopt,
 	})
 	if err == nil && f.strict {

@@ -33,9 +33,9 @@ var asText = strings.NewReplacer("<", `\<`, "*", `\*`, "\n", " ")
 
 func TestDocsListTheReasons(t *testing.T) {
 	mark := map[bool]string{true: "yes"}
-	table := "| reason | when | followed | warns | forcible |\n|---|---|---|---|---|\n"
+	table := "| reason | when | stamped | followed | warns | forcible |\n|---|---|---|---|---|---|\n"
 	for _, r := range plan.Reasons {
-		table += fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", r.Name, r.When, mark[r.Follows], mark[r.Warns], mark[r.Forcible])
+		table += fmt.Sprintf("| `%s` | %s | %s | %s | %s | %s |\n", r.Name, r.When, mark[r.Stamps], mark[r.Follows], mark[r.Warns], mark[r.Forcible])
 	}
 	checkGenerated(t, "pinning.md", "reasons", table)
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,13 +15,14 @@ import (
 
 // filterFlags are the flags of the filter, which explain and diff share.
 type filterFlags struct {
-	config                   render.Config
-	configMaps, tls, tlsLock bool
-	reloaderAnnotations      bool
-	configFile, hashKeyFile  string
-	issuer, maxInput         string
-	settings                 []string
-	strict, quiet            bool
+	config                         render.Config
+	configMaps, tls, tlsLock       bool
+	reloaderAnnotations, noHashKey bool
+	helmVersion                    string
+	configFile, hashKeyFile        string
+	issuer, maxInput               string
+	settings                       []string
+	strict, quiet                  bool
 }
 
 func (f *filterFlags) register(cmd *cobra.Command) {
@@ -31,11 +31,13 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 	flags.StringVarP(&f.config.Namespace, "namespace", "n", "", "the `NAMESPACE` of objects that state none; never written to them")
 	flags.StringVar(&f.config.Release, "release", "", "the `NAME` of the chain (default: the app.kubernetes.io/instance label)")
 	flags.BoolVar(&f.configMaps, "configmaps", false, "pin ConfigMaps too")
-	flags.StringSliceVar(&f.config.Retain, "retain", nil, "`HOSTS` that must not prune old copies: argocd, flux, helm or none\n(default: argocd,flux, and helm as the Helm 4 plugin)")
+	flags.StringSliceVar(&f.config.Retain, "retain", nil, "`HOSTS` that must not prune old copies: argocd, flux, helm or none\n(default: argocd,flux, and helm under a Helm that can keep them)")
+	flags.StringVar(&f.helmVersion, "helm-version", "", "the `VERSION` of Helm that installs the output (default: that of the Helm that runs keyturn)")
 	flags.StringSliceVar(&f.config.Include, "include", nil, "handle only names that match `GLOB`; repeatable")
 	flags.StringSliceVar(&f.config.Exclude, "exclude", nil, "leave names that match `GLOB` alone; repeatable")
 	flags.BoolVar(&f.reloaderAnnotations, "reloader-annotations", false, "leave nothing to Reloader, and take its excludes as keyturn.dev/ignore")
 	flags.StringVar(&f.hashKeyFile, "hash-key-file", "", "key every hash with the content of `FILE` (default: $"+host.HashKeyVariable+")")
+	flags.BoolVar(&f.noHashKey, "no-hash-key", false, "run without a key, so that a name can be used to guess a Secret (default: $"+host.NoHashKeyVariable+")")
 	flags.BoolVar(&f.tls, "tls", false, "add a cert-manager chain")
 	flags.StringVar(&f.issuer, "tls-issuer", "", "issue leaves from `Kind[.group]/name`, and add no CA")
 	flags.BoolVar(&f.tlsLock, "tls-lock", false, "stamp every object with the TLS mode, so that the cluster can refuse a change")
@@ -64,12 +66,8 @@ func (f *filterFlags) options(cmd *cobra.Command) (render.Options, error) {
 		return opts, err
 	}
 	opts.Config = config.Layer(fromFile, fromFlags)
-	if host.IsHelmPlugin() && opts.Config.Retain == nil {
-		if warning := host.HelmRollbackBug(); warning != "" {
-			f.warn(cmd, warning)
-		} else {
-			opts.Defaults.Retain = slices.Concat(config.Defaults().Retain, []string{config.RetainHelm})
-		}
+	if opts.HelmVersion = f.helmVersion; opts.HelmVersion == "" && opts.Config.Retain == nil {
+		opts.HelmVersion = string(host.InstallingHelm())
 	}
 	opts.HashKey, err = host.HashKey(f.hashKeyFile)
 	return opts, err
@@ -92,10 +90,19 @@ func (f *filterFlags) fileConfig(cmd *cobra.Command, limit int64) (render.Config
 func (f *filterFlags) flagConfig(cmd *cobra.Command) (render.Config, error) {
 	c := f.config
 	// An unset shell variable must not pass for "no key" or "no Config".
-	for _, name := range []string{"hash-key-file", "config", "tls-issuer"} {
+	for _, name := range []string{"hash-key-file", "config", "tls-issuer", "helm-version"} {
 		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
 			return c, usagef("--%s is empty; give it a value, or leave it out", name)
 		}
+	}
+	if f.helmVersion != "" && !config.HelmVersion(f.helmVersion).IsValid() {
+		return c, usagef("--helm-version: %q is not a version; write it as in 3.22.1", f.helmVersion)
+	}
+	var err error
+	if cmd.Flags().Changed("no-hash-key") {
+		c.NoHashKey = &f.noHashKey
+	} else if c.NoHashKey, err = host.NoHashKey(); err != nil {
+		return c, usageError{err}
 	}
 	if cmd.Flags().Changed("configmaps") {
 		c.ConfigMaps = &f.configMaps

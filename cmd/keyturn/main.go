@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"keyturn.dev/keyturn/internal/filter/host"
+	"keyturn.dev/keyturn/render"
 )
 
 // Exit statuses.
@@ -46,7 +47,7 @@ func main() {
 		os.Exit(exitRolls)
 	}
 	fmt.Fprintf(stderr, "keyturn: %v\n", err)
-	if _, isUsage := errors.AsType[usageError](err); isUsage {
+	if _, isUsage := errors.AsType[usageError](err); isUsage || errors.Is(err, render.ErrNoHashKey) {
 		os.Exit(exitBadUsage)
 	}
 	os.Exit(exitBadInput)

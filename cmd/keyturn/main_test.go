@@ -25,6 +25,7 @@ func TestScripts(t *testing.T) {
 		UpdateScripts: testkit.Updating(),
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("APP", app)
+			env.Setenv("KEYTURN_NO_HASH_KEY", "true")
 			// The race detector otherwise sleeps for a second at each exit.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil

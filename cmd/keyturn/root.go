@@ -27,10 +27,15 @@ their Secrets, named after their content, so that a changed Secret rolls exactly
 the workloads that read it. It stamps a hash of their certificates on pod
 templates, and with --tls it adds a cert-manager chain.
 
-It reads standard input unless it is given paths, and needs no cluster.
+It reads standard input unless it is given paths, and needs no cluster. It needs a
+hash key, so that nobody can guess a Secret from its copy's name.
 
-Exit status: 0 done, 1 bad input or Config, 2 bad usage.`,
-		Example: `  # In a pipe
+Exit status: 0 done, 1 bad input or Config, 2 bad usage or no hash key.`,
+		Example: `  # Make a key once, and keep it
+  openssl rand -hex 32 >keyturn.key
+  export KEYTURN_HASH_KEY=$(cat keyturn.key)
+
+  # In a pipe
   helm template demo ./chart | keyturn -n apps | kubectl apply -n apps -f -
 
   # As Helm's post-renderer, here with a certificate chain
@@ -50,7 +55,11 @@ Exit status: 0 done, 1 bad input or Config, 2 bad usage.`,
 			if err := checkCommandTypo(cmd, paths); err != nil {
 				return err
 			}
-			output, report, err := f.filter(cmd, paths)
+			opts, inputs, err := f.read(cmd, paths)
+			if err != nil {
+				return err
+			}
+			output, report, err := render.Run(opts, inputs...)
 			if err != nil {
 				return err
 			}
@@ -60,25 +69,25 @@ Exit status: 0 done, 1 bad input or Config, 2 bad usage.`,
 	}
 	f.register(root)
 	root.SetFlagErrorFunc(describeFlagError)
-	root.AddCommand(newExplainCommand(f), newDiffCommand(f), newCheckHelmCommand())
+	root.AddCommand(newExplainCommand(f), newDiffCommand(f))
 	return root
 }
 
-// filter runs the filter on paths, or on standard input if there are none.
-func (f *filterFlags) filter(cmd *cobra.Command, paths []string) ([]byte, *render.Report, error) {
+// read returns what to filter, and how. With no paths it reads standard input.
+func (f *filterFlags) read(cmd *cobra.Command, paths []string) (render.Options, []render.Input, error) {
 	opts, err := f.options(cmd)
 	if err != nil {
-		return nil, nil, err
+		return opts, nil, err
 	}
 	if len(paths) == 0 {
 		paths = []string{host.Stdin}
 	}
 	inputs, err := host.ReadInputs(paths, cmd.InOrStdin(), opts.MaxInput)
 	if err != nil {
-		return nil, nil, err
+		return opts, nil, err
 	}
 	host.TuneCollector(inputs)
-	return render.Run(opts, inputs...)
+	return opts, inputs, nil
 }
 
 func (f *filterFlags) warn(cmd *cobra.Command, warnings ...string) {
@@ -127,17 +136,4 @@ func describeFlagError(cmd *cobra.Command, err error) error {
 		}
 	}
 	return usagef("%w; see %s --help", err, cmd.CommandPath())
-}
-
-// newCheckHelmCommand serves the Helm plugin's install hook.
-func newCheckHelmCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:    "check-helm",
-		Hidden: true,
-		Run: func(cmd *cobra.Command, _ []string) {
-			if warning := host.HelmRollbackBug(); warning != "" {
-				cmd.PrintErrln("keyturn: warning:", warning)
-			}
-		},
-	}
 }

@@ -73,7 +73,7 @@ func spellings() []string {
 func shown(args ...string) string {
 	var out bytes.Buffer
 	root := newRootCommand()
-	root.SetArgs(args)
+	root.SetArgs(append(args, "--no-hash-key"))
 	root.SetOut(&out)
 	root.SetErr(&out)
 	if err := root.Execute(); err != nil {

@@ -34,7 +34,7 @@ spec:
           env:
             - name: KEYTURN_HASH_KEY
               valueFrom:
-                secretKeyRef: {name: keyturn-hash-key, key: key, optional: true}
+                secretKeyRef: {name: keyturn-hash-key, key: key}
             - name: KEYTURN_HELM
               value: /opt/keyturn/helm
             - name: HOME

@@ -134,11 +134,22 @@ func kustomization(b *testing.B, n int) string {
 	return dir
 }
 
+// formerRelease builds the filter of 0.2.0 from the checkout's history.
+func formerRelease(b *testing.B) string {
+	dir := b.TempDir()
+	const script = `git -C ../.. archive 982d740 | tar -x -C "$1" && go build -C "$1" -buildvcs=false ./cmd/keyturn`
+	if out, err := exec.Command("sh", "-c", script, "sh", dir).CombinedOutput(); err != nil {
+		b.Skipf("cannot build 0.2.0; `git fetch --unshallow` gets its commit: %v\n%s", err, out)
+	}
+	return filepath.Join(dir, "keyturn")
+}
+
 func BenchmarkFilter(b *testing.B) {
 	program := filepath.Join(b.TempDir(), "keyturn")
 	if out, err := exec.Command("go", "build", "-C", "../..", "-o", program, "./cmd/keyturn").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, out)
 	}
+	b.Setenv("KEYTURN_HASH_KEY", "pepper")
 	keyturn := func(b *testing.B, input string) []string {
 		return []string{program, "-n", "apps", write(b, filepath.Join(b.TempDir(), "input.yaml"), input)}
 	}
@@ -147,6 +158,15 @@ func BenchmarkFilter(b *testing.B) {
 			race(b, c.rounds, "keyturn", keyturn(b, apps(c.apps)), "kustomize", []string{kustomize, "build", kustomization(b, c.apps)})
 		})
 	}
+	b.Run("against-0.2.0", func(b *testing.B) {
+		former := formerRelease(b)
+		for _, c := range []struct{ apps, rounds int }{{10, 301}, {100, 101}, {1000, 41}} {
+			b.Run(fmt.Sprintf("%d-apps", c.apps), func(b *testing.B) {
+				now := keyturn(b, apps(c.apps))
+				race(b, c.rounds, "former", append([]string{former}, now[1:]...), "now", now)
+			})
+		}
+	})
 	for _, shape := range []struct {
 		name  string
 		input func(int) string

@@ -96,6 +96,7 @@ func cleanEnv() []string {
 	path := []string{programDir(), Root(".tools", "main", "bin"), Root(".tools", "clients", "bin"), os.Getenv("PATH")}
 	return append(env,
 		"PATH="+strings.Join(path, string(os.PathListSeparator)),
+		"KEYTURN_NO_HASH_KEY=true",
 		"KUBECONFIG="+filepath.Join(scratch, "no-kubeconfig"),
 		"KUBECACHEDIR="+filepath.Join(scratch, "kube-cache"),
 		"HELM_CACHE_HOME="+filepath.Join(scratch, "helm", "cache"),

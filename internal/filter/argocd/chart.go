@@ -35,30 +35,37 @@ type templateJob struct {
 	apiVersions                          []string
 	valueFiles, set, setString           []string
 
-	skipCRDs, skipSchemaValidation, skipTests bool
+	skipCRDs, skipSchemaValidation, skipTests, skipHooks bool
 }
 
-// renderChart renders twice. With no cluster to look a password up in, many
-// charts make a new one each time, and a pinned copy would change with it.
+func newHelm(program string, work workspace) helm {
+	if program == "" {
+		return helmLibrary{work}
+	}
+	return helmProgram{program, work}
+}
+
 func renderChart(app App, program string) (rendering, error) {
 	job, err := newTemplateJob(app)
 	if err != nil {
 		return rendering{}, err
 	}
+	layers, err := readValues(app)
+	if err != nil {
+		return rendering{}, err
+	}
+	return renderTwice(app, program, job, layers)
+}
+
+// renderTwice renders the chart in app.dir. With no cluster to look a password up
+// in, many charts make a new one each time, and a pinned copy would change with it.
+func renderTwice(app App, program string, job templateJob, layers []valuesLayer) (rendering, error) {
 	work, err := newWorkspace()
 	if err != nil {
 		return rendering{}, err
 	}
 	defer work.remove()
-	var h helm = helmLibrary{work}
-	if program != "" {
-		h = helmProgram{program, work}
-	}
-
-	layers, err := readValues(app)
-	if err != nil {
-		return rendering{}, err
-	}
+	h := newHelm(program, work)
 	if job.valueFiles, err = work.writeValues(layers); err != nil {
 		return rendering{}, err
 	}
@@ -93,7 +100,7 @@ func renderChart(app App, program string) (rendering, error) {
 		data, err := h.template(job)
 		if err != nil {
 			return rendering{}, helmError(fmt.Sprintf("%s cannot render the chart in %s", h, app.describe()), "helm template", err,
-				renderInputs{app.params, job, loaded, layers}.explain)
+				func(message string) string { return locateInRender(message, job, loaded, layers) })
 		}
 		renders[i] = []render.Input{{Data: data}}
 	}

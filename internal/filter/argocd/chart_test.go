@@ -128,10 +128,31 @@ func TestIgnoreMissingValueFiles(t *testing.T) {
 		}
 	}
 	ignoring("gone.yaml", "env/one.yaml", "/gone/too.yaml").wantManifests(t, "out: one")
+	ignoring("env/*.yaml", "gone/*.yaml").wantManifests(t, "out: one")
 	// Argo CD would find these, so passing over them would deploy other values.
-	ignoring("env/*.yaml").wantError(t, "env/*.yaml is a pattern")
 	ignoring("$values/prod.yaml").wantError(t, "in another source")
 	ignoring("../../gone.yaml").wantError(t, "leads outside the repository")
+}
+
+func TestValueFileGlobs(t *testing.T) {
+	chart := chartPrinting("{{ .Values.last }}-{{ .Values.deep }}").with(files{
+		"app/env/a.yaml": "last: a", "app/env/b.yaml": "last: b", "app/env/more/c.yaml": "deep: c", "shared/z.yaml": "last: z",
+	})
+	for want, entries := range map[string][]string{
+		"b-\n":  {"env/*.yaml"},
+		"b-c\n": {"env/**/*.yaml"},
+		"z-\n":  {"env/[ab].yaml", "/shared/?.yaml"},
+		// A file that is listed by name applies there, and nowhere else.
+		"a-\n": {"env/b.yaml", "env/*.yaml"},
+		// Nor does one apply twice.
+		"z-c\n": {"env/*.yaml", "../shared/*.yaml", "env/**/*.yaml"},
+	} {
+		checkout{files: chart, params: valueFiles(entries...)}.wantManifests(t, "out: "+want)
+	}
+	checkout{files: chart, params: valueFiles("prod/*.yaml")}.wantError(t, "app/prod/*.yaml: file does not exist")
+	checkout{files: chart, params: valueFiles("env/[.yaml")}.wantError(t, "app/env/[.yaml: syntax error in pattern")
+	linked := chart.with(beside).with(files{"out": "-> ../other"})
+	checkout{files: linked, params: valueFiles("/out/v*.yaml")}.wantError(t, "out/v*.yaml", "!values.yaml")
 }
 
 func TestLibraryRefusesSeveralDocuments(t *testing.T) {
@@ -179,76 +200,69 @@ func TestChartErrors(t *testing.T) {
 		checkout checkout
 		want     []string
 	}{
-		"required":         {template(`{{ required "Set auth.user, or use existingSecret." .Values.user }}`), []string{"app/templates/out.yaml:6:", "Set auth.user, or use existingSecret.", "!" + hidden}},
-		"fail":             {template(`{{ fail (printf "password %s is too short" .Values.password) }}`), []string{"password [...] is too short", "`helm template`"}},
-		"fail, encoded":    {template(`{{ fail (printf "bad: %q" (b64enc .Values.password)) }}`), []string{`bad: "[...]"`}},
-		"fail, a part":     {template(`{{ fail (print "it starts " (trunc 5 .Values.password)) }}`), []string{"it starts [...]"}},
-		"fail, a word":     {checkout{files: chartPrinting(`{{ fail (print "weak: " .Values.p) }} admin`), params: values("p: admin")}, []string{"weak: [...]", "!admin"}},
-		"fail, a phrase":   {checkout{files: chartPrinting(`{{ fail (print "weak: " .Values.p) }} open the door`), params: values("p: the door")}, []string{"weak: [...]", "!door"}},
-		"nil pointer":      {template("{{ .Values.auth.user }}"), []string{"out.yaml:6:", ".Values.auth.user: a value that it needs is not set"}},
-		"range":            {template("{{ range .Values.password }}{{ end }}"), []string{"out.yaml:6:", ".Values.password: a value is of the wrong type"}},
-		"a function's":     {template(`{{ mustToDate "2006" .Values.password }}`), []string{"out.yaml:6: the function mustToDate failed"}},
-		"a literal":        {template(`{{ mustToDate "2006" "` + password + `" }}`), []string{"the function mustToDate failed"}},
-		"no function":      {template(`{{ env "KEYTURN_HASH_KEY" }}`), []string{"out.yaml:6", "a function that this version of Helm does not have"}},
-		"no template":      {template(`{{ include "app.name" . }}`), []string{"out.yaml:6: it includes a template that is not defined"}},
-		"include a value":  {template(`{{ include .Values.password . }}`), []string{"app/templates/out.yaml:6: it includes a template that is not defined"}},
-		"include, encoded": {template(`{{ include (b64enc .Values.password) . }}`), []string{"out.yaml:6: it includes a template that is not defined"}},
+		"required":         {template(`{{ required "Set auth.user, or use existingSecret." .Values.user }}`), []string{"app/templates/out.yaml:6;", "!existingSecret"}},
+		"fail":             {template(`{{ fail (printf "password %s is too short" .Values.password) }}`), []string{"app/templates/out.yaml:6;", "`helm template`"}},
+		"fail, encoded":    {template(`{{ fail (printf "bad: %q" (b64enc .Values.password)) }}`), []string{"app/templates/out.yaml:6;"}},
+		"fail, a part":     {template(`{{ fail (print "it starts " (trunc 5 .Values.password)) }}`), []string{"app/templates/out.yaml:6;"}},
+		"nil pointer":      {template("{{ .Values.auth.user }}"), []string{"app/templates/out.yaml:6;"}},
+		"range":            {template("{{ range .Values.password }}{{ end }}"), []string{"app/templates/out.yaml:6;"}},
+		"a function's":     {template(`{{ mustToDate "2006" .Values.password }}`), []string{"app/templates/out.yaml:6;"}},
+		"a literal":        {template(`{{ mustToDate "2006" "` + password + `" }}`), []string{"app/templates/out.yaml:6;"}},
+		"no function":      {template(`{{ env "KEYTURN_HASH_KEY" }}`), []string{"app/templates/out.yaml:6;"}},
+		"no template":      {template(`{{ include "app.name" . }}`), []string{"app/templates/out.yaml:6;"}},
+		"include a value":  {template(`{{ include .Values.password . }}`), []string{"app/templates/out.yaml:6;"}},
+		"include, encoded": {template(`{{ include (b64enc .Values.password) . }}`), []string{"app/templates/out.yaml:6;"}},
 		"a value like an error": {
 			checkout{files: chartPrinting(`{{ include .Values.p . }}`), params: values(`p: "template: app/Zq7:1:1: executing \"x\" at <.hunter2>: error calling hunter2"`)},
-			[]string{"app/templates/out.yaml:6: "},
+			[]string{"app/templates/out.yaml:6;"},
 		},
-		"a value as a field":   {template(`{{ tpl (print "{{ .Values.a." .Values.password " }}") . }}`), []string{"out.yaml:6: the text given to tpl"}},
-		"a value as a pattern": {template(`{{ mustRegexMatch (print "(" .Values.password) "" }}`), []string{"the function mustRegexMatch failed"}},
-		"a template's syntax":  {template(`{{ if }}`), []string{"out.yaml:6: the template's syntax is wrong"}},
+		"a value as a field":   {template(`{{ tpl (print "{{ .Values.a." .Values.password " }}") . }}`), []string{"app/templates/out.yaml:6;"}},
+		"a value as a pattern": {template(`{{ mustRegexMatch (print "(" .Values.password) "" }}`), []string{"app/templates/out.yaml:6;"}},
+		"a template's syntax":  {template(`{{ if }}`), []string{"app/templates/out.yaml:6;"}},
 		"in a helper": {
 			chart(files{"app/templates/_h.tpl": "{{ define \"h\" }}\n{{ .Values.a.b }}{{ end }}", "app/templates/z.yaml": `{{ include "h" . }}`}, nil),
-			[]string{"app/templates/_h.tpl:2, from app/templates/z.yaml:1: .Values.a.b: a value that it needs is not set"},
+			[]string{"app/templates/_h.tpl:2;"},
 		},
 		"under an alias": {
 			chart(dependingOn("name: cache, version: 1.0.0, alias: fast").with(cacheIn("app/charts/cache", "1.0.0")).
 				with(files{"app/charts/cache/templates/z.yaml": "{{ include .Values.p . }}"}), set("fast.p", password)),
-			[]string{"app/charts/fast/templates/z.yaml:1: it includes"},
+			[]string{"app/charts/fast/templates/z.yaml:1;"},
 		},
-		"an odd file name": {chart(files{"app/templates/system:a (1).yaml": "{{ include .Values.password . }}"}, secretValue), []string{"app/templates/system:a (1).yaml:1: it includes"}},
+		"an odd file name": {chart(files{"app/templates/system:a (1).yaml": "{{ include .Values.password . }}"}, secretValue), []string{"app/templates/system:a (1).yaml:1;"}},
 		"a subchart's values": {
 			chart(dependingOn("name: cache, version: 1.0.0").with(cacheIn("app/charts/cache", "1.0.0")), set("cache", password)),
-			[]string{"the values for a subchart are not a map"},
+			[]string{"cannot render the chart in app; run `helm template`"},
 		},
 		"a subchart's schema": {
 			chart(cacheIn("app/charts/cache", "1.0.0").with(files{"app/charts/cache/values.schema.json": `{"properties": {"size": {"enum": [1]}}}`}), set("cache.size", password)),
-			[]string{"in the subchart cache, .Values.size is not allowed"},
+			[]string{"values.schema.json"},
 		},
-		"a broken schema": {chart(files{"app/values.schema.json": "{"}, nil), []string{"values.schema.json cannot be read"}},
-		".helmignore":     {chart(files{"app/.helmignore": "a/**/b"}, nil), []string{".helmignore has a pattern"}},
-		"fail, a number":  {checkout{files: chartPrinting(`{{ fail (print "at least 1, not " .Values.p) }} 8080`), params: values("{p: 8080, n: 1}")}, []string{"at least 1, not [...]"}},
-		"fail, from set":  {checkout{files: chartPrinting(`{{ fail (print "weak: " .Values.p) }} admin`), params: set("p", "admin")}, []string{"weak: [...]", "!admin"}},
-		"fail, two lines": {template(`{{ fail "Set a user.\nError: none is set." }}`), []string{"Set a user.\nError: none is set. (run"}},
-		"tpl":             {checkout{files: chartPrinting("{{ tpl .Values.p . }}"), params: values(`p: "{{` + password + `}}"`)}, []string{"out.yaml:6:", "the text given to tpl does not render"}},
-		"an alias":        {template("*{{ .Values.password }}"), []string{"the output of app/templates/out.yaml: an alias has no anchor"}},
-		"a map key":       {template(`{ { {{ .Values.password }}: 1 }: 1 }`), []string{"app/templates/out.yaml", "not valid YAML"}},
-		"bad YAML":        {template("{{ .Values.password }}: x"), []string{"app/templates/out.yaml", "line 6: the syntax is not valid YAML"}},
+		"a broken schema": {chart(files{"app/values.schema.json": "{"}, nil), []string{"values.schema.json"}},
+		".helmignore":     {chart(files{"app/.helmignore": "a/**/b"}, nil), []string{"cannot load the chart in app"}},
+		"tpl":             {checkout{files: chartPrinting("{{ tpl .Values.p . }}"), params: values(`p: "{{` + password + `}}"`)}, []string{"app/templates/out.yaml:6;"}},
+		"an alias":        {template("*{{ .Values.password }}"), []string{"the output of app/templates/out.yaml"}},
+		"a map key":       {template(`{ { {{ .Values.password }}: 1 }: 1 }`), []string{"the output of app/templates/out.yaml"}},
+		"bad YAML":        {template("{{ .Values.password }}: x"), []string{"the output of app/templates/out.yaml: line 6"}},
 		"no kind":         {chart(files{"app/templates/z.yaml": "password: " + password}, nil), []string{"has no kind"}},
 
-		"schema pattern":           {schema(`{"pattern": "^[0-9]+$"}`, secretValue), []string{".Values.password is not allowed"}},
-		"schema type":              {schema(`{"type": "integer"}`, secretValue), []string{".Values.password is of the wrong type"}},
-		"schema number":            {schema(`{"maximum": 9}`, set("password", "471")), []string{".Values.password is not allowed", "!471"}},
-		"schema, a missing key":    {schema(`{"required": ["user"]}`, values("password: {}")), []string{".Values.password lacks a key, user"}},
-		"schema, a token as a key": {schema(`{"additionalProperties": false}`, set("password."+password, "x")), []string{".Values.password has a key that is not allowed"}},
-		"schema, under such a key": {schema(`{"additionalProperties": {"type": "array"}}`, set("password."+password, "x")), []string{".Values.password.* is of the wrong type"}},
+		"schema pattern":           {schema(`{"pattern": "^[0-9]+$"}`, secretValue), []string{"values.schema.json"}},
+		"schema number":            {schema(`{"maximum": 9}`, set("password", "471")), []string{"values.schema.json", "!471"}},
+		"schema, a token as a key": {schema(`{"additionalProperties": false}`, set("password."+password, "x")), []string{"values.schema.json"}},
+		"schema, under such a key": {schema(`{"additionalProperties": {"type": "array"}}`, set("password."+password, "x")), []string{"values.schema.json"}},
 
-		"values.yaml":          {chart(files{"app/values.yaml": "password: *" + password}, nil), []string{"in app: values.yaml: an alias has no anchor"}},
-		"a values file":        {chart(files{"app/p.yaml": "a: 1\nb: \"" + password}, valueFiles("p.yaml")), []string{"p.yaml is not a YAML map", "line 2"}},
-		"values":               {chart(nil, values(password)), []string{`parameter "values" is not a YAML map`}},
+		"values.yaml":          {chart(files{"app/values.yaml": "password: *" + password}, nil), []string{"in app: values.yaml"}},
+		"a values file":        {chart(files{"app/p.yaml": "a: 1\nb: \"" + password}, valueFiles("p.yaml")), []string{"the values file p.yaml: line 2"}},
+		"values":               {chart(nil, values(password)), []string{`parameter "values"`}},
 		"set":                  {chart(nil, set("p", "{a},"+password+"}")), []string{`cannot set "p"`}},
-		"set against a list":   {chart(nil, append(values("p: ["+password+"]"), set("p.a", password)...)), []string{`a key of "set"`}},
-		"a damaged subchart":   {chart(files{"app/charts/cache-1.0.0.tgz": password}, nil), []string{"charts/cache-1.0.0.tgz: the archive is damaged"}},
+		"set against a list":   {chart(nil, append(values("p: ["+password+"]"), set("p.a", password)...)), []string{"cannot render the chart in app; run `helm template`"}},
+		"a damaged subchart":   {chart(files{"app/charts/cache-1.0.0.tgz": password}, nil), []string{"charts/cache-1.0.0.tgz"}},
 		"a template as a name": {chart(nil, []parameter{{Name: "releaseName", String: `{{ env "HOME" }}`}}), []string{"cannot name a Helm release"}},
 		"a missing file":       {chart(nil, valueFiles("prod.yaml")), []string{"app/prod.yaml: no such file"}},
 		"another source":       {chart(nil, valueFiles("$values/prod.yaml")), []string{"$values/prod.yaml is in another source"}},
 		"a URL":                {chart(nil, valueFiles("https://user:"+password+"@127.0.0.1/v.yaml")), []string{"is a URL"}},
-		"Chart.yaml":           {chart(files{"app/Chart.yaml": "apiVersion: v2\nname: app\n"}, nil), []string{"Chart.yaml has no valid version"}},
+		"Chart.yaml":           {chart(files{"app/Chart.yaml": "apiVersion: v2\nname: app\n"}, nil), []string{"cannot load the chart in app"}},
 		"a library":            {chart(files{"app/Chart.yaml": chartYAML("app", "1.0.0") + "type: library\n"}, nil), []string{"app is a library chart"}},
-		"too old a cluster":    {chart(files{"app/Chart.yaml": chartYAML("app", "1.0.0") + "kubeVersion: '>=9.0.0'\n"}, nil), []string{`asks for Kubernetes ">=9.0.0"`}},
+		"too old a cluster":    {chart(files{"app/Chart.yaml": chartYAML("app", "1.0.0") + "kubeVersion: '>=9.0.0'\n"}, nil), []string{"cannot render the chart in app; run `helm template`"}},
 		"a bad KUBE_VERSION":   {checkout{files: chartPrinting("x"), env: map[string]string{"KUBE_VERSION": "latest"}}, []string{`KUBE_VERSION is "latest"`}},
 		"no name":              {checkout{files: chartPrinting("x"), env: map[string]string{"ARGOCD_APP_NAME": ""}}, []string{"set ARGOCD_APP_NAME"}},
 		"a long name":          {checkout{files: chartPrinting("x"), env: map[string]string{"ARGOCD_APP_NAME": strings.Repeat("a", 54)}}, []string{`set the parameter "releaseName"`}},

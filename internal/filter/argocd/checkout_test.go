@@ -85,7 +85,7 @@ func (c checkout) generate(t *testing.T) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return Generate(app, Options{Helm: *helmFlag})
+	return Generate(app, Options{Helm: *helmFlag, NoHashKey: new(true)})
 }
 
 func listing(t *testing.T, root string) (paths []string) {

@@ -1,6 +1,7 @@
 package argocd
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -11,7 +12,6 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
-	"sigs.k8s.io/yaml"
 )
 
 // confinedFS is the disk as kustomize sees it: the repository and nothing else.
@@ -19,9 +19,10 @@ import (
 type confinedFS struct {
 	// FileSystem is empty, so that a method which is not confined here reaches nothing.
 	filesys.FileSystem
-	repo repository
+	app    App
+	charts *inflater
 
-	// refusal is why the first path was refused.
+	// refusal is why the first path or chart was refused.
 	refusal error
 	// paths are those that were opened, in order. They are known to be no
 	// values, so an error can show them.
@@ -30,12 +31,12 @@ type confinedFS struct {
 	listed map[string]bool
 }
 
-func newConfinedFS(repo repository) *confinedFS {
-	return &confinedFS{FileSystem: filesys.MakeFsInMemory(), repo: repo, listed: map[string]bool{}}
+func newConfinedFS(app App, charts *inflater) *confinedFS {
+	return &confinedFS{FileSystem: filesys.MakeFsInMemory(), app: app, charts: charts, listed: map[string]bool{}}
 }
 
 func (c *confinedFS) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
-	resolved, err := c.repo.resolve(path)
+	resolved, err := c.app.repo.resolve(path)
 	if c.note(path, err); err != nil {
 		return "", "", err
 	}
@@ -43,16 +44,24 @@ func (c *confinedFS) CleanedAbs(path string) (filesys.ConfirmedDir, string, erro
 }
 
 func (c *confinedFS) ReadFile(path string) ([]byte, error) {
-	data, err := c.repo.readFile(path)
+	if manifests, isChart := c.charts.files[path]; isChart {
+		return manifests, nil
+	}
+	data, err := c.app.repo.readFile(path)
 	c.note(path, err)
 	var k types.Kustomization
-	if slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) && yaml.Unmarshal(data, &k) == nil {
-		for _, entry := range slices.Concat(k.Resources, k.Components) {
-			// With a space it may be an inline manifest, and with an @ or ? a URL that has a token.
-			if !strings.ContainsAny(entry, " \n@?") {
-				c.listed[filepath.Join(filepath.Dir(path), entry)] = true
-			}
+	if err != nil || !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) || k.Unmarshal(data) != nil {
+		return data, err // kustomize reports a kustomization that it cannot read
+	}
+	k.FixKustomization()
+	for _, entry := range slices.Concat(k.Resources, k.Components) {
+		// With a space it may be an inline manifest, and with an @ or ? a URL that has a token.
+		if !strings.ContainsAny(entry, " \n@?") {
+			c.listed[filepath.Join(filepath.Dir(path), entry)] = true
 		}
+	}
+	if data, err = amend(c.app, c.charts, path, k, data); err != nil {
+		c.refusal = cmp.Or(c.refusal, err)
 	}
 	return data, err
 }
@@ -86,7 +95,7 @@ func (c *confinedFS) blame(message string) string {
 		if slices.ContainsFunc(mentioned, func(text string) bool {
 			return text == path || strings.HasSuffix(path, string(filepath.Separator)+strings.TrimLeft(text, "./")) && strings.ContainsAny(text, "./")
 		}) {
-			return c.repo.name(path)
+			return c.app.repo.name(path)
 		}
 	}
 	return ""

@@ -48,17 +48,12 @@ func fetchDependencies(app App, h helm, work workspace, parent *chart.Chart) (st
 			return "", nil, fmt.Errorf("dependency %q%s: %w", dep.Name, inLock(i >= len(parent.Metadata.Dependencies)), err)
 		}
 	}
-	if err := repositories.needed.WriteFile(work.repositoryConfig(), 0o600); err != nil {
-		return "", nil, err
-	}
-
 	dir, err := work.copyChart(app.repo, app.dir)
 	if err != nil {
 		return "", nil, fmt.Errorf("copying the chart to fetch its dependencies: %w", err)
 	}
-	if err := h.buildDependencies(dir); err != nil {
-		return "", nil, helmError(fmt.Sprintf("%s cannot fetch the dependencies of %s", h, app.describe()), "helm dependency build", err,
-			func(message string) string { return repositories.explain(message, parent.Metadata.Dependencies) })
+	if err := repositories.fetch(h, work, dir, parent.Metadata.Dependencies, "the dependencies of "+app.describe(), "helm dependency build"); err != nil {
+		return "", nil, err
 	}
 	loaded, err := loader.LoadDir(dir)
 	if err != nil {
@@ -159,38 +154,32 @@ func withProgress(err error, progress string) error {
 	return errors.New(strings.Join(failed, "\n"))
 }
 
-var dependencyFaults = faults{
-	{`out of sync`, "the lock file does not match Chart.yaml; run `helm dependency update` and commit it"},
-	{`\b40[13]\b[ :]+[A-Za-z]|credential not found`, "access is refused (401 or 403); check the sidecar's credentials, or commit the chart under charts/"},
-	{`x509:`, "the server's certificate is not trusted; give the sidecar its CA"},
-	{`HTTP response to HTTPS`, "the server does not use TLS; commit the chart under charts/"},
-	{`dial tcp|[Tt]imeout|deadline exceeded`, "the server cannot be reached from the sidecar"},
-	{`Unable to get an update`, "there is no valid index.yaml at that URL"},
-	{`config file|invalid config`, "HELM_REGISTRY_CONFIG is not a readable Docker config file"},
-	{`invalid version/constraint`, "a version in Chart.yaml is neither a version nor a range"},
-	{`can't get a valid version|not found|[Cc]ould not (locate|find)|\b404\b`, "there is no such chart and version"},
-}
-
 var urlSecrets = regexp.MustCompile(`(://)\S*@|\?.*`)
 
-// explain says what is wrong, and with which of the dependencies if the message tells.
-func (r *chartRepositories) explain(message string, dependencies []*chart.Dependency) string {
-	var byName, byRepository []string
+// locate lists the dependencies from a repository that the message names.
+func (r *chartRepositories) locate(message string, dependencies []*chart.Dependency) string {
+	var found []string
 	for _, dep := range dependencies {
 		from := dep.Repository
 		if entry := findEntry(r.needed.Repositories, from); entry != nil {
 			from = entry.URL
 		}
-		if _, location, _ := strings.Cut(from, "://"); location != "" && strings.Contains(message, strings.TrimSuffix(location, "/")) {
-			described := fmt.Sprintf("%q at version %q from %s", dep.Name, dep.Version, urlSecrets.ReplaceAllString(dep.Repository, "$1"))
-			byRepository = append(byRepository, described)
-			if strings.Contains(strings.ReplaceAll(message, location, ""), dep.Name) {
-				byName = append(byName, described)
-			}
+		_, location, _ := strings.Cut(urlSecrets.ReplaceAllString(from, "$1"), "://")
+		if location != "" && strings.Contains(message, strings.TrimSuffix(location, "/")) {
+			found = append(found, fmt.Sprintf("%q at version %q from %s", dep.Name, dep.Version, urlSecrets.ReplaceAllString(dep.Repository, "$1")))
 		}
 	}
-	if byName == nil {
-		byName = byRepository
+	return strings.Join(slices.Compact(found), ", ")
+}
+
+// fetch runs `helm dependency build` on the chart in dir. command does the same in a checkout.
+func (r *chartRepositories) fetch(h helm, work workspace, dir string, dependencies []*chart.Dependency, what, command string) error {
+	if err := r.needed.WriteFile(work.repositoryConfig(), 0o600); err != nil {
+		return err
 	}
-	return joinParts(strings.Join(slices.Compact(byName), ", "), dependencyFaults.describe(message))
+	if err := h.buildDependencies(dir); err != nil {
+		err = helmError(fmt.Sprintf("%s cannot fetch %s", h, what), command, err, func(message string) string { return r.locate(message, dependencies) })
+		return fmt.Errorf("%w; if it works there, check the sidecar's network and credentials", err)
+	}
+	return nil
 }

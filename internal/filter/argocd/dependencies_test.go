@@ -142,7 +142,7 @@ func TestDependencies(t *testing.T) {
 func TestPrivateRepository(t *testing.T) {
 	url, requests := serveCharts(t)
 	url += "/private"
-	checkout{files: dependingOn(cacheFrom(url, "1.0.0"))}.wantError(t, "401", "credentials")
+	checkout{files: dependingOn(cacheFrom(url, "1.0.0"))}.wantError(t, url, "credentials")
 
 	// An entry that the chart does not need is not fetched.
 	config := "repositories:\n  - {name: other, url: '" + url + "/other'}\n  - {name: team, url: '" + url + "/', username: ci, password: " + password + "}\n"
@@ -169,9 +169,9 @@ func TestDependencyErrors(t *testing.T) {
 		files files
 		want  string
 	}{
-		"no such version":   {dependingOn(cacheFrom(url, "3.0.0")), `"cache" at version "3.0.0" from ` + url + ": there is no such chart"},
-		"a stale lock file": {lockedTo(t, url, "^1.0.0", url).with(dependingOn(cacheFrom(url, "2.0.0"))), "helm dependency update"},
-		"a password in URL": {dependingOn(cacheFrom(withPassword, "1.0.0")), "401"},
+		"no such version":   {dependingOn(cacheFrom(url, "3.0.0")), `"cache" at version "3.0.0" from ` + url},
+		"a stale lock file": {lockedTo(t, url, "^1.0.0", url).with(dependingOn(cacheFrom(url, "2.0.0"))), "helm dependency build"},
+		"a password in URL": {dependingOn(cacheFrom(withPassword, "1.0.0")), "from " + url + "/private"},
 		"an unknown name":   {dependingOn(cacheFrom("@team", "1.0.0")), "no repository of that name"},
 		"no repository":     {dependingOn("name: cache, version: 1.0.0"), `dependency "cache": it is missing in charts/`},
 		"an archive with no repository": {
@@ -179,7 +179,7 @@ func TestDependencyErrors(t *testing.T) {
 			"unpacked in charts/cache",
 		},
 		"a plugin's scheme": {dependingOn(cacheFrom("s3://charts", "1.0.0")), "must start with https://"},
-		"a stopped server":  {dependingOn(cacheFrom(stopped.URL, "1.0.0")), stopped.URL + ": the server cannot be reached"},
+		"a stopped server":  {dependingOn(cacheFrom(stopped.URL, "1.0.0")), "from " + stopped.URL},
 		"a wrong version":   {dependingOn(cacheFrom("file://../lib", "2.0.0")).with(cacheIn("lib", "1.0.0")), `lib is at version 1.0.0, not "2.0.0"`},
 		"no such directory": {dependingOn(cacheFrom("file://../lib", "2.0.0")), "lib: no such file"},
 	} {

@@ -56,7 +56,7 @@ func TestDirectoryErrors(t *testing.T) {
 		files files
 		want  []string
 	}{
-		"bad YAML":          {files{"app/db.yaml": secretDB + "  other: \"" + password}, []string{"app/db.yaml: object 1", "line 8: the syntax is not valid"}},
+		"bad YAML":          {files{"app/db.yaml": secretDB + "  other: \"" + password}, []string{"app/db.yaml: object 1", "object 1 cannot be read: line 8"}},
 		"bad JSON":          {files{"app/db.json": strings.TrimSuffix(secretJSON, "}")}, []string{"app/db.json"}},
 		"a second, no kind": {files{"app/db.yaml": secretDB + "---\npassword: " + password}, []string{"app/db.yaml: object 2 has no kind"}},
 		"Jsonnet":           {files{"app/main.jsonnet": "{}"}, []string{"app/main.jsonnet", "does not evaluate Jsonnet"}},

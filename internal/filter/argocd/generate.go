@@ -6,6 +6,7 @@
 package argocd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,7 +21,9 @@ const configFile = "keyturn.yaml"
 // Options are the sidecar's settings, the same for every app.
 type Options struct {
 	HashKey []byte
-	Strict  bool
+	// NoHashKey wins over an app's Config, unless it is nil.
+	NoHashKey *bool
+	Strict    bool
 	// Helm is the path of the program that renders charts. Without one, Helm 3's library does.
 	Helm string
 }
@@ -45,6 +48,7 @@ func Generate(app App, opts Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	config.NoHashKey = cmp.Or(opts.NoHashKey, config.NoHashKey)
 	rendered, err := renderApp(app, opts.Helm)
 	if err != nil {
 		return Result{}, err
@@ -66,9 +70,9 @@ func Generate(app App, opts Options) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("the manifests of %s: %w", app.describe(), err)
 	}
-	if count == 0 {
+	if count == 0 && !app.params.allowEmpty {
 		return Result{}, fmt.Errorf("%s gives no manifests, and Argo CD would prune the whole app; "+
-			"check spec.source.path and the parameters", app.describe())
+			`check spec.source.path and the parameters, or if that is meant, set the parameter "allowEmpty" to "true"`, app.describe())
 	}
 	return Result{Manifests: manifests, Warnings: append(rendered.warnings, report.Warnings...)}, nil
 }
@@ -99,7 +103,7 @@ func renderApp(app App, program string) (rendering, error) {
 	switch {
 	// Argo CD too takes a directory that has both for a kustomization.
 	case hasKustomization(app.dir):
-		kind, renderSource = kustomizationSource, buildKustomization
+		kind, renderSource = kustomizationSource, func(app App) (rendering, error) { return buildKustomization(app, program) }
 	case exists(filepath.Join(app.dir, "Chart.yaml")):
 		kind, renderSource = chartSource, func(app App) (rendering, error) { return renderChart(app, program) }
 	}

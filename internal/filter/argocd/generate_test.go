@@ -34,17 +34,24 @@ func TestAnApplicationsNameNeedNotSuitHelm(t *testing.T) {
 	checkout{files: files{"app/all.yaml": secretDB + "---\n" + deployment}, env: env}.wantManifests(t, copyDB)
 }
 
-func TestNoManifestsIsAnError(t *testing.T) {
+func TestNoManifestsIsAnErrorUnlessAllowed(t *testing.T) {
+	allowEmpty := []parameter{switchedOn("allowEmpty")}
 	for content, manifests := range map[string]string{
 		"a comment":     "# nothing\n",
 		"an empty List": "apiVersion: v1\nkind: List\nitems: []\n",
 		"a Config":      configHeader + "metadata: {name: keyturn}\n",
 	} {
 		for kind, app := range sources(manifests) {
-			t.Run(content+" in a "+kind, func(t *testing.T) { checkout{files: app}.wantError(t, "app gives no manifests") })
+			t.Run(content+" in a "+kind, func(t *testing.T) {
+				checkout{files: app}.wantError(t, "app gives no manifests", "allowEmpty")
+				checkout{files: app, params: allowEmpty}.wantManifests(t, "!metadata")
+			})
 		}
 	}
 	checkout{}.wantError(t, "app gives no manifests")
+	if result := (checkout{files: files{"app/.gitkeep": ""}, params: allowEmpty}).wantManifests(t); len(result.Manifests) > 0 {
+		t.Errorf("an empty directory gave:\n%s", result.Manifests)
+	}
 }
 
 func TestParameterErrors(t *testing.T) {

@@ -93,7 +93,7 @@ func (helmLibrary) template(job templateJob) (manifests []byte, err error) {
 	var out bytes.Buffer
 	fmt.Fprintln(&out, strings.TrimSpace(rendered.Manifest))
 	for _, hook := range rendered.Hooks {
-		if !job.skipTests || !slices.Contains(hook.Events, release.HookTest) {
+		if !job.skipHooks && (!job.skipTests || !slices.Contains(hook.Events, release.HookTest)) {
 			fmt.Fprintf(&out, "---\n# Source: %s\n%s\n", hook.Path, hook.Manifest)
 		}
 	}

@@ -79,6 +79,9 @@ func (p helmProgram) template(job templateJob) ([]byte, error) {
 	if job.skipTests {
 		args = append(args, "--skip-tests")
 	}
+	if job.skipHooks {
+		args = append(args, "--no-hooks")
+	}
 	var manifests bytes.Buffer
 	if err := p.run(job.dir, &manifests, args); err != nil {
 		return nil, err

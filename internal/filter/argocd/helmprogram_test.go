@@ -62,7 +62,7 @@ func TestHelmsEnvironment(t *testing.T) {
 func TestHelmFailsOddly(t *testing.T) {
 	for want, text := range map[string]string{
 		"crashed or was killed":          "#!/bin/sh\necho 'kind: Half'\necho 'panic: " + password + "' >&2\nexit 2\n",
-		"app (run `helm template`":       "#!/bin/sh\necho 'Error: something new about " + password + "' >&2\nexit 1\n",
+		"app; run `helm template`":       "#!/bin/sh\necho 'Error: something new about " + password + "' >&2\nexit 1\n",
 		"gives no manifests":             "#!/bin/sh\n",
 		"must be built for this machine": "not a program",
 	} {

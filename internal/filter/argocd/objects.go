@@ -24,7 +24,7 @@ func countObjects(stream []byte) (int, error) {
 			return count, nil
 		}
 		if err != nil {
-			return count, errors.New(joinParts(fmt.Sprintf("object %d cannot be read", count+1), explainYAML(err.Error())))
+			return count, errors.New(joinParts(fmt.Sprintf("object %d cannot be read", count+1), yamlLine(err.Error())))
 		}
 		if len(raw) == 0 || string(raw) == "null" {
 			continue

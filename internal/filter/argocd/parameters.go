@@ -19,7 +19,9 @@ type parameters struct {
 	namespace   string
 	kubeVersion string
 	apiVersions []string
+	components  []string
 
+	ignoreMissingComponents, allowEmpty                                bool
 	skipCRDs, skipTests, skipSchemaValidation, ignoreMissingValueFiles bool
 	// recurse is nil when the Application does not say.
 	recurse *bool
@@ -54,7 +56,7 @@ type parameterSpec struct {
 var parameterSpecs = []parameterSpec{
 	{
 		Announcement{Name: "valueFiles", Title: "Values files", CollectionType: "array",
-			Tooltip: "Helm values files, from the app's directory or, after a leading /, from the repository's root. The last wins."},
+			Tooltip: "Helm values files or globs, from the app's directory or, after a leading /, from the repository's root. The last wins."},
 		chartSource,
 		func(p *parameters, v parameter) error { p.valueFiles = v.Array; return nil },
 	},
@@ -130,6 +132,24 @@ var parameterSpecs = []parameterSpec{
 		chartSource,
 		func(p *parameters, v parameter) error { p.apiVersions = v.Array; return nil },
 	},
+	{
+		Announcement{Name: "components", Title: "Components", CollectionType: "array",
+			Tooltip: "kustomize components to add, from the app's directory."},
+		kustomizationSource,
+		func(p *parameters, v parameter) error { p.components = v.Array; return nil },
+	},
+	{
+		Announcement{Name: "ignoreMissingComponents", Title: "Ignore missing components", CollectionType: "string", ItemType: "boolean",
+			Tooltip: "Pass over a component that does not exist."},
+		kustomizationSource,
+		func(p *parameters, v parameter) (err error) { p.ignoreMissingComponents, err = v.boolean(); return err },
+	},
+	{
+		Announcement{Name: "allowEmpty", Title: "Allow empty", CollectionType: "string", ItemType: "boolean",
+			Tooltip: "Accept a render with no objects, for which Argo CD may prune the whole app."},
+		"",
+		func(p *parameters, v parameter) (err error) { p.allowEmpty, err = v.boolean(); return err },
+	},
 }
 
 // Announcements lists the parameters that an Application can set.
@@ -186,6 +206,19 @@ func (p *parameters) checkUse(kind sourceKind) error {
 	for _, spec := range p.given {
 		if spec.only != "" && spec.only != kind {
 			return fmt.Errorf("parameter %q is for %s only; remove it, or check spec.source.path", spec.Name, spec.only)
+		}
+	}
+	return nil
+}
+
+// CheckEnvironment refuses an Application's plugin.env, which other plugins take
+// their settings from. To pass over it would deploy the chart's defaults.
+func CheckEnvironment(environ []string) error {
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if own, isApps := strings.CutPrefix(name, "ARGOCD_ENV_"); isApps && value != "" {
+			return fmt.Errorf("%q is set, and keyturn-argocd reads no such variable; take %q out of the Application's plugin.env, "+
+				"and put its settings in plugin.parameters, such as valueFiles", name, own)
 		}
 	}
 	return nil

@@ -6,6 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // repository confines reads to a checkout. Beside it in the sidecar are other
@@ -138,4 +141,31 @@ func realPath(path string) (string, error) {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+func isGlob(path string) bool { return strings.ContainsAny(path, "*?[") }
+
+// glob expands an absolute pattern in Argo CD's order, and gives fs.ErrNotExist if
+// nothing matches. It follows no link out of the checkout.
+func (r repository) glob(pattern string) ([]string, error) {
+	root, err := os.OpenRoot(r.root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	relative, err := filepath.Rel(r.root, pattern)
+	if err != nil {
+		return nil, err
+	}
+	matches, err := doublestar.Glob(root.FS(), filepath.ToSlash(relative))
+	if err == nil && matches == nil {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return nil, r.pathError(pattern, err)
+	}
+	for i, match := range matches {
+		matches[i] = filepath.Join(r.root, match)
+	}
+	return matches, nil
 }

@@ -43,6 +43,16 @@ func TestNothingOutsideIsRead(t *testing.T) {
 		"a link in a dependency": {files: dependingOn(cacheFrom("file://../lib", "1.0.0")).with(cacheIn("lib", "1.0.0")).
 			with(files{"lib/templates/db.yaml": "-> ../../../other/db.yaml"})},
 
+		"a glob":                   {files: chart, params: valueFiles("../../other/*.yaml")},
+		"a link that a glob finds": {files: chart.with(files{"env/v.yaml": "-> ../../other/values.yaml"}), params: valueFiles("/env/*.yaml")},
+
+		"a chart's home":           {files: kustomization("helmGlobals: {chartHome: $OUTSIDE/other}\nhelmCharts: [{name: cache}]")},
+		"a chart's name":           {files: kustomization("helmCharts: [{name: ../../../other/cache}]")},
+		"a link in a listed chart": {files: withLocalChart("").with(files{"app/charts/cache/templates/db.yaml": "-> $OUTSIDE/other/db.yaml"})},
+		"its valuesFile":           {files: withLocalChart(", valuesFile: ../../other/values.yaml")},
+		"its other values":         {files: withLocalChart(", additionalValuesFiles: [$OUTSIDE/other/values.yaml]")},
+		"an added component":       {files: kustomization("resources: [db.yaml]"), params: components("../../other")},
+
 		"a base":                 {files: kustomization("resources: [../../other]")},
 		"a linked base":          {files: kustomization("resources: [base]").with(files{"app/base": "-> ../../other"})},
 		"a component":            {files: kustomization("resources: [db.yaml]\ncomponents: [../../other]")},
@@ -72,7 +82,7 @@ func TestChartFollowsSymlinksInside(t *testing.T) {
 // Helm would write its lock file through the link, which it does not see.
 func TestNothingOutsideIsWritten(t *testing.T) {
 	checkout{files: dependingOn(cacheFrom("file://../lib", "1.0.0")).with(cacheIn("lib", "1.0.0")).
-		with(files{"app/Chart.lock": "-> $OUTSIDE/written", "app/.helmignore": "Chart.lock\n"})}.wantError(t, "a symlink leads nowhere")
+		with(files{"app/Chart.lock": "-> $OUTSIDE/written", "app/.helmignore": "Chart.lock\n"})}.wantError(t, "cannot load the chart in app")
 }
 
 // With --plugin-use-manifest-generate-paths the sidecar gets only the directory

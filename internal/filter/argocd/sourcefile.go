@@ -36,7 +36,7 @@ func overrideParameters(repo repository, dir, appName, params string) (string, e
 		}
 		var override sourceOverride
 		if err := yaml.Unmarshal(data, &override); err != nil {
-			return "", errors.New(joinParts(repo.name(path)+" is not an Application's source", explainYAML(err.Error())))
+			return "", errors.New(joinParts(repo.name(path)+" is not an Application's source", yamlLine(err.Error())))
 		}
 		if field := override.otherTool(); field != "" {
 			return "", fmt.Errorf("%s sets %s, which Argo CD refuses in an app that names a plugin; "+

@@ -62,17 +62,19 @@ func defaultValues(loaded *chart.Chart) (layers []valuesLayer) {
 	return layers
 }
 
-// readValues reads valueFiles and values. Each wins over those before it.
+// readValues reads valueFiles and values. Each wins over those before it. As in
+// Argo CD, a pattern passes over a file that is listed by name, or has matched before.
 func readValues(app App) (layers []valuesLayer, err error) {
+	taken := map[string]bool{}
 	for _, file := range app.params.valueFiles {
-		data, err := readValueFile(app, file)
-		if errors.Is(err, fs.ErrNotExist) && app.params.ignoreMissingValueFiles {
-			continue
-		}
-		if err != nil {
+		taken[valueFilePath(app, file)] = true
+	}
+	for _, file := range app.params.valueFiles {
+		found, err := readValueFiles(app, file, taken)
+		if err != nil && (!errors.Is(err, fs.ErrNotExist) || !app.params.ignoreMissingValueFiles) {
 			return nil, fmt.Errorf(`parameter "valueFiles": %w`, err)
 		}
-		layers = append(layers, valuesLayer{"the values file " + file, data})
+		layers = append(layers, found...)
 	}
 	if app.params.values != "" {
 		layers = append(layers, valuesLayer{`parameter "values"`, []byte(app.params.values)})
@@ -80,27 +82,45 @@ func readValues(app App) (layers []valuesLayer, err error) {
 	return layers, nil
 }
 
-// readValueFile gives fs.ErrNotExist only for a file that Argo CD would not find either.
-func readValueFile(app App, file string) ([]byte, error) {
+func valueFilePath(app App, file string) string {
+	if strings.HasPrefix(file, "/") {
+		return app.repo.path(filepath.Join(".", file))
+	}
+	return app.repo.path(filepath.Join(app.repo.name(app.dir), file))
+}
+
+// readValueFiles gives fs.ErrNotExist only for an entry that Argo CD would not find either.
+func readValueFiles(app App, file string, taken map[string]bool) (layers []valuesLayer, err error) {
 	if strings.Contains(file, "://") {
 		return nil, errors.New("an entry is a URL; commit the file, and give its path")
 	}
-	name := filepath.Join(app.repo.name(app.dir), file)
-	if strings.HasPrefix(file, "/") {
-		name = filepath.Join(".", file)
-	}
-	data, err := app.repo.readFile(app.repo.path(name))
+	data, err := app.repo.readFile(valueFilePath(app, file))
+	var matches []string
 	switch {
+	case err == nil:
+		return []valuesLayer{{"the values file " + file, data}}, nil
 	case !errors.Is(err, fs.ErrNotExist):
-		return data, err
+		return nil, err
 	case strings.HasPrefix(file, "$"):
 		return nil, fmt.Errorf("%s is in another source, and Argo CD gives a plugin only its own; "+
 			"keep the file in the same repository as the chart", file)
-	case strings.ContainsAny(file, "*?["):
-		return nil, fmt.Errorf("%s is a pattern; list the files, in the order in which they apply", file)
-	default:
+	case isGlob(file):
+		matches, err = app.repo.glob(valueFilePath(app, file))
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w; paths start at the app's directory or, after a leading /, at the repository's root", err)
 	}
+	for _, path := range matches {
+		if taken[path] {
+			continue
+		}
+		if data, err = app.repo.readFile(path); err != nil {
+			// Not wrapped: to ignore a link to nothing would drop the other matches with it.
+			return nil, errors.New(err.Error())
+		}
+		layers, taken[path] = append(layers, valuesLayer{"the values file " + app.repo.name(path), data}), true
+	}
+	return layers, nil
 }
 
 // assignments turns a parameter into the arguments of --set or --set-string.

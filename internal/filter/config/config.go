@@ -35,8 +35,10 @@ type Config struct {
 	Namespace string `json:"namespace,omitzero"`
 	// ConfigMaps pins ConfigMaps as well as Secrets.
 	ConfigMaps *bool `json:"configMaps,omitzero"`
-	// Retain lists the hosts that are told not to prune old copies. Default: argocd and flux.
+	// Retain lists the hosts that are told not to prune old copies. Default: argocd and flux, and helm under a Helm that can keep them.
 	Retain []string `json:"retain,omitzero"`
+	// NoHashKey lets the filter run without a hash key, though anyone who may read a pod can then test guesses at its Secrets. A key that is given still counts.
+	NoHashKey *bool `json:"noHashKey,omitzero"`
 	// Include lists globs. If there are any, only names that match one are pinned or followed.
 	Include []string `json:"include,omitzero"`
 	// Exclude lists globs of names to leave alone.
@@ -166,6 +168,7 @@ const (
 func Defaults() Config {
 	return Config{
 		ConfigMaps:          new(false),
+		NoHashKey:           new(false),
 		ReloaderAnnotations: new(false),
 		Retain:              []string{RetainArgoCD, RetainFlux},
 		TLS:                 TLS{ClusterDomain: "cluster.local", Certificates: []Certificate{{}}},
@@ -181,6 +184,7 @@ func Layer(layers ...Config) Config {
 		c.Namespace = cmp.Or(over.Namespace, c.Namespace)
 		c.ConfigMaps = cmp.Or(over.ConfigMaps, c.ConfigMaps)
 		replace(&c.Retain, over.Retain)
+		c.NoHashKey = cmp.Or(over.NoHashKey, c.NoHashKey)
 		replace(&c.Include, over.Include)
 		replace(&c.Exclude, over.Exclude)
 		replace(&c.CopyLabels, over.CopyLabels)

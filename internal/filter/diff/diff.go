@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"keyturn.dev/keyturn/internal/filter/config"
 	"keyturn.dev/keyturn/internal/filter/inventory"
 	"keyturn.dev/keyturn/internal/filter/plan"
 	"keyturn.dev/keyturn/internal/filter/stream"
@@ -68,6 +69,8 @@ const (
 	Removal Reason = "removal"
 	// Certificate means that the Certificate which issues it changed.
 	Certificate Reason = "certificate"
+	// Stamping means that it is the same, but has a hash in place of a copy, or the reverse.
+	Stamping Reason = "stamping"
 	// Type means that its type changed.
 	Type Reason = "type"
 	// Rehashed means that it is the same, so the hash key or a TLS setting differs.
@@ -111,15 +114,20 @@ type Options struct {
 // adoption, so the old one runs as it is.
 func Compare(before, after *stream.Stream, opts Options) (*Result, error) {
 	newIsFiltered := isFiltered(after)
-	newer, err := load(after, opts.Options, newIsFiltered)
+	oldOpts := opts.Options
+	if opts.Helm == "" && plan.WasForOldHelm(before) { // the same Helm will install the new render
+		opts.Helm = config.UnknownHelm
+	}
+	newer, err := load(after, opts.Options, newIsFiltered, nil)
 	if err != nil {
 		return nil, err
 	}
 	oldIsAsIs := opts.Adopt || newIsFiltered || isFiltered(before) || (follows(before) && !follows(after))
 	if oldIsAsIs { // filtering consumed its Config, if it had one
-		opts.Defaults = newer.Config
+		oldOpts.Defaults, oldOpts.Helm = newer.Config, ""
+		oldOpts.Defaults.Retain, oldOpts.Config.Retain = nil, nil
 	}
-	older, err := load(before, opts.Options, oldIsAsIs)
+	older, err := load(before, oldOpts, oldIsAsIs, newer)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 	"keyturn.dev/keyturn/render"
 )
 
-var inApps = render.Config{Namespace: "apps"}
+var inApps = render.Config{Namespace: "apps", NoHashKey: new(true)}
 
 func filtered(t *testing.T, text string, key ...byte) string {
 	t.Helper()

@@ -26,6 +26,9 @@ func compareWorkloads(was, now *workload, known differences) (roll Roll, rolls b
 		before, after := was.uses[name], now.uses[name]
 		c := known.between(before.secret, after.secret)
 		keys, reason := c.shown, whyRenamed(before, after, c)
+		if len(restamped) > 0 {
+			reason = cmp.Or(whyWholeDiffers(before, after, c), reason)
+		}
 		if len(restamped) > 0 && (reason == "" || reason == Adoption) {
 			reason = cmp.Or(whyRestamped(before, after, keys), reason)
 			if reason == "" && len(after.parts) > 0 && (!explained || len(was.hashes) == 0) {
@@ -76,6 +79,25 @@ func whyRenamed(before, after *use, c difference) Reason {
 		return Rehashed
 	}
 	return byPresence(len(before.copies), len(after.copies))
+}
+
+// whyWholeDiffers is whyRenamed for a Secret that has a hash in place of a copy.
+func whyWholeDiffers(before, after *use, c difference) Reason {
+	was, now := before.parts[plan.Whole], after.parts[plan.Whole]
+	wasTied, isTied := was != "" || before.copies != nil, now != "" || after.copies != nil
+	switch {
+	case was == now || !wasTied || !isTied:
+		return ""
+	case c.reaches(after.reading):
+		return Content
+	case len(c.keys) > 0:
+		return UnreadKeys
+	case before.secret.Content().Type != after.secret.Content().Type:
+		return Type
+	case was == "" || now == "":
+		return Stamping
+	}
+	return Content // of a namesake that the reference may mean
 }
 
 // whyRestamped says how a Secret's contribution to the hashes changed, or returns "".

@@ -17,8 +17,11 @@ import (
 type side struct {
 	*plan.Plan
 	// asIs means that the plan is not going to be applied.
-	asIs      bool
-	workloads map[workloadKey]*workload
+	asIs bool
+	// unkeyed means that its names and hashes are taken as they would be without their key.
+	unkeyed      bool
+	unkeyedNames map[*inventory.Secret]string
+	workloads    map[workloadKey]*workload
 }
 
 type workloadKey struct {
@@ -49,7 +52,7 @@ type use struct {
 	parts map[string]string
 }
 
-var hashAnnotations = []string{marks.TLSHash, marks.EncryptedHash}
+var hashAnnotations = []string{marks.TLSHash, marks.EncryptedHash, marks.ContentHash}
 
 // isFiltered reports whether keyturn has pinned or stamped anything in a stream.
 func isFiltered(s *stream.Stream) bool {
@@ -65,7 +68,8 @@ func follows(s *stream.Stream) bool {
 	return slices.ContainsFunc(s.Objects, func(o *stream.Object) bool { return o.Annotation(marks.Follow) != "" })
 }
 
-func load(s *stream.Stream, opts plan.Options, asIs bool) (*side, error) {
+// load plans for a render. other is the one that it is compared with, if that is loaded.
+func load(s *stream.Stream, opts plan.Options, asIs bool, other *side) (*side, error) {
 	if asIs {
 		opts.Config.TLS.Enabled = new(false)
 	}
@@ -73,12 +77,29 @@ func load(s *stream.Stream, opts plan.Options, asIs bool) (*side, error) {
 	if err != nil {
 		return nil, err
 	}
-	loaded := &side{Plan: p, asIs: asIs, workloads: map[workloadKey]*workload{}}
+	loaded := &side{Plan: p, asIs: asIs, unkeyedNames: map[*inventory.Secret]string{}, workloads: map[workloadKey]*workload{}}
+	// The filter will be given the key that diff was not, so that is no difference.
+	loaded.unkeyed = asIs && other != nil && !other.asIs && other.LacksKeyChoice() && wasKeyed(p)
 	for _, w := range p.Workloads {
 		described := loaded.describe(w)
 		loaded.workloads[workloadKey{described.named.Namespace, w.Name, w.GroupKind}] = described
 	}
 	return loaded, nil
+}
+
+// wasKeyed reports whether a plan without a key gives other hashes than its input has.
+func wasKeyed(p *plan.Plan) bool {
+	for _, d := range p.Decisions {
+		if d.Copy != "" && d.Copies != nil && d.Copies[0].Name != d.Copy {
+			return true
+		}
+	}
+	return slices.ContainsFunc(p.Workloads, func(w *plan.Workload) bool {
+		return slices.ContainsFunc(w.Stamps, func(s plan.Stamp) bool {
+			had := s.Annotations.Get(marks.ContentHash).Text()
+			return had != "" && s.ContentHash != "" && had != s.ContentHash
+		})
+	})
 }
 
 func (s *side) describe(planned *plan.Workload) *workload {
@@ -88,14 +109,14 @@ func (s *side) describe(planned *plan.Workload) *workload {
 	}
 	for _, stamp := range planned.Stamps {
 		maps.Copy(w.fields, storedFields(stamp.Field))
-		for i, hash := range []string{stamp.TLSHash, stamp.EncryptedHash} {
-			field := stamp.Annotations.Get(hashAnnotations[i])
+		for _, hash := range stamp.Hashes() {
+			field := stamp.Annotations.Get(hash.Annotation)
 			delete(w.fields, field.Path())
-			if s.asIs {
-				hash = field.Text()
+			if s.asIs && (!s.unkeyed || hash.Value == "" || field.Text() == "") {
+				hash.Value = field.Text()
 			}
-			if hash != "" {
-				w.hashes[field.Path()] = hash
+			if hash.Value != "" {
+				w.hashes[field.Path()] = hash.Value
 			}
 		}
 	}
@@ -111,18 +132,34 @@ func (s *side) describe(planned *plan.Workload) *workload {
 		u.reads = append(u.reads, r)
 		u.reading.Add(r.Use)
 		if name := s.copyFor(r); name != "" {
-			u.copies = append(u.copies, name)
 			if s.asIs { // an overlay may have changed the source since
 				u.secret = cmp.Or(s.Inventory.Lookup(inventory.ID{Kind: r.Secret.Kind, Namespace: r.Secret.Namespace, Name: name}), r.Secret)
 			}
+			if s.unkeyed && r.Secret.CopyOf() == "" {
+				name = s.unkeyedName(u.secret)
+			}
+			u.copies = append(u.copies, name)
 		}
 	}
 	for _, stamp := range planned.Stamps {
 		for part, sum := range stamp.Parts {
-			w.uses[part.Secret].parts[part.What] = sum
+			// A render that is taken as it is may be from before its readers were stamped.
+			if part.What != plan.Whole || !s.asIs || stamp.Annotations.Get(marks.ContentHash).Exists() {
+				w.uses[part.Secret].parts[part.What] = sum
+			}
 		}
 	}
 	return w
+}
+
+// unkeyedName returns the name that a copy would have had without a key.
+func (s *side) unkeyedName(made *inventory.Secret) string {
+	if s.unkeyedNames[made] == "" {
+		content := made.Content().Content
+		content.Name = made.Source().Name
+		s.unkeyedNames[made] = content.CopyName(nil)
+	}
+	return s.unkeyedNames[made]
 }
 
 // copyFor returns the name of the copy that a read ends up at, or "".

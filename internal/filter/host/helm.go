@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"runtime"
-	"strings"
 )
 
 // IsHelmPlugin reports whether Helm 4 runs this process as its plugin. Another
@@ -38,27 +36,4 @@ func sameFile(a, b *os.File) bool {
 	infoA, errA := a.Stat()
 	infoB, errB := b.Stat()
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-// HelmRollbackBug returns a warning if the Helm that runs the plugin cannot roll
-// back onto an object that it kept. It returns "" if Helm does not say its version.
-func HelmRollbackBug() string {
-	helm := os.Getenv("HELM_BIN")
-	if helm == "" {
-		return ""
-	}
-	out, err := exec.Command(helm, "version", "--short").Output()
-	version, _, _ := strings.Cut(strings.TrimSpace(string(out)), "+")
-	if err != nil || !hasRollbackBug(version) {
-		return ""
-	}
-	return fmt.Sprintf("Helm %s cannot roll back onto an object that it kept, so it is not told to keep old copies, and pods lose theirs during a rollout; upgrade to Helm 4.2", version)
-}
-
-func hasRollbackBug(version string) bool {
-	var major, minor, patch int
-	if n, _ := fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d.%d", &major, &minor, &patch); n < 2 {
-		return false
-	}
-	return major == 4 && (minor == 1 || (minor == 0 && patch < 5))
 }

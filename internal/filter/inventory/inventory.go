@@ -49,6 +49,8 @@ type Secret struct {
 
 	fromKustomize bool
 	content       *Content
+	// liveAnnotations has the answers of liveAnnotation since the last producer was added.
+	liveAnnotations map[string]string
 }
 
 // Object returns the definition that takes effect, or nil.
@@ -119,7 +121,9 @@ func Gather(objects []*stream.Object, function bool, c config.Config) (*Inventor
 	if err := inv.gatherWorkloads(); err != nil {
 		return nil, err
 	}
-	inv.settle(waiting)
+	if err := cmp.Or(inv.settle(waiting), inv.checkProducers()); err != nil {
+		return nil, err
+	}
 	inv.exemptProduced()
 	return inv, nil
 }

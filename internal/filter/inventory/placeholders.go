@@ -18,13 +18,15 @@ func lazily(pattern string) func() *regexp.Regexp {
 
 var (
 	variable        = lazily(`\$\{#?[A-Za-z_][^}]*\}`)
+	valsReference   = lazily(`\b(secret)?ref\+[a-z0-9]+://`)
 	vaultInlinePath = lazily(`<path:[^#>]+#[^>]+>`)
 	vaultKey        = lazily(`<[^<>\n]+>`)
 )
 
-// hasVariable finds what Flux's substitution, or envsubst, replaces.
+// hasVariable finds what Flux's substitution, envsubst or vals replaces.
 func hasVariable(text string) bool {
-	return strings.Contains(text, "${") && variable().MatchString(text)
+	return strings.Contains(text, "${") && variable().MatchString(text) ||
+		strings.Contains(text, "ref+") && valsReference().MatchString(text)
 }
 
 // hasVaultPlaceholder finds what argocd-vault-plugin replaces: <path:a#b> always,
@@ -69,6 +71,12 @@ var bankVaults = []valueRule{
 		prefixes: []string{bankVaultsPrefix + "provider"},
 	},
 }
+
+var secretsInjector = []valueRule{{
+	example: "a value such as `vault+kvv2:///store/db/password`, also inside `{{ resolve \"…\" }}`",
+	words:   []string{"vault+kvv2://"},
+	strict:  lazily(`\bvault\+kvv2://\S*/\S`),
+}}
 
 // Webhook is a tool that replaces a reference in a Secret as it is applied.
 type Webhook struct {

@@ -56,12 +56,20 @@ func (p *Producer) Inputs() (byKey, byPath map[string]string) {
 // liveAnnotation returns an annotation that the stream gives the Secret, itself
 // or through a producer.
 func (s *Secret) liveAnnotation(key string) string {
-	value := s.Annotation(key)
+	if s.Producers == nil {
+		return s.Annotation(key)
+	}
+	value, known := s.liveAnnotations[key]
+	if known {
+		return value
+	}
+	value = s.Annotation(key)
 	for _, p := range s.Producers {
 		if p.rule != nil && p.rule.annotations != "" {
 			value = cmp.Or(at(p.Field, p.rule.annotations).Get(key).Text(), value)
 		}
 	}
+	s.liveAnnotations[key] = value
 	return value
 }
 
@@ -115,7 +123,8 @@ func rulesOf(producers []config.Producer) map[string][]toolRule[*objectRule] {
 type claim struct {
 	Producer
 	id ID
-	// reaches is set if it writes the name in many namespaces.
+	// reach is set if it writes the name in many namespaces, and reaches tests for those.
+	reach   *namespaces
 	reaches func(namespace string) bool
 }
 
@@ -155,7 +164,7 @@ func (inv *Inventory) claimOf(o *stream.Object, r toolRule[*objectRule], t targe
 	c := claim{Producer: Producer{Object: o, Tool: r.tool, rule: r.rule}, id: inv.idOf(t.kind, t.name, o)}
 	c.id.Namespace = cmp.Or(textAt(t.holder, r.rule.namespace), c.id.Namespace)
 	if r.rule.reach != nil {
-		c.reaches = r.rule.reach(o, t.holder)
+		c.reach = new(r.rule.reach(o, t.holder))
 	}
 	return c
 }
@@ -166,22 +175,25 @@ func (inv *Inventory) claimOf(o *stream.Object, r toolRule[*objectRule], t targe
 // that are matched in any group do, as --strict pipelines rely on their warning.
 func (inv *Inventory) canWait(c claim) bool {
 	isOptional := c.rule.group != "" || c.rule.kinds == anyKind
-	return c.reaches != nil || (isOptional && !slices.ContainsFunc(inv.Matches(c.id), (*Secret).InStream))
+	return c.reach != nil || (isOptional && !slices.ContainsFunc(inv.Matches(c.id), (*Secret).InStream))
 }
 
 // settle ties the waiting claims to their Secrets. Of those that reach many
 // namespaces, the first is enough for each Secret.
-func (inv *Inventory) settle(waiting []claim) {
-	wide := map[marks.Name][]claim{}
+func (inv *Inventory) settle(waiting []claim) (err error) {
+	wide, tester := map[marks.Name][]claim{}, newReachTester()
 	for _, c := range waiting {
-		if c.reaches == nil {
+		if c.reach == nil {
 			inv.addProducer(inv.known(c.id), c.Producer)
-		} else {
-			wide[c.id.Local()] = append(wide[c.id.Local()], c)
+			continue
 		}
+		if c.reaches, err = tester.testFor(c); err != nil {
+			return err
+		}
+		wide[c.id.Local()] = append(wide[c.id.Local()], c)
 	}
 	if len(wide) == 0 {
-		return
+		return nil
 	}
 	for _, s := range inv.Secrets {
 		// Their reach is partly a guess, which the Secret's owner can overrule.
@@ -197,14 +209,25 @@ func (inv *Inventory) settle(waiting []claim) {
 			}
 		}
 	}
+	return nil
 }
 
 func (inv *Inventory) addProducer(s *Secret, p Producer) {
 	if len(s.Producers) == 0 || s.Producers[len(s.Producers)-1].Object != p.Object {
 		p.Secret = s
-		s.Producers = append(s.Producers, &p)
+		s.Producers, s.liveAnnotations = append(s.Producers, &p), map[string]string{}
 		inv.Producers = append(inv.Producers, &p)
 	}
+}
+
+// checkProducers keeps the time for a reader, who may ask each producer, within bounds.
+func (inv *Inventory) checkProducers() error {
+	for _, s := range inv.Secrets {
+		if len(s.Producers) > maxSources {
+			return s.Producers[maxSources].Errorf("the objects that write the %s %q are past the limit of %d; split the input", s.Kind, s.Name, maxSources)
+		}
+	}
+	return nil
 }
 
 // markOn returns the first mark on a Secret that says that something else writes it.

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"keyturn.dev/keyturn/internal/filter/stream"
@@ -14,50 +13,52 @@ const (
 	configSync = "kubed.appscode.com/sync"
 )
 
-// reach returns a test for the namespaces that a producer may write to. holder is
-// the mapping that names the Secret. A stream does not show the labels of
-// namespaces, so a selector is taken to match.
-type reach func(producer *stream.Object, holder *stream.Field) func(namespace string) bool
+// reach says which namespaces a producer may write to. holder is the mapping that
+// names the Secret. A stream does not show the labels of namespaces, so a selector
+// is taken to match.
+type reach func(producer *stream.Object, holder *stream.Field) namespaces
 
-func everywhere(*stream.Object, *stream.Field) func(string) bool {
-	return func(string) bool { return true }
+// namespaces are those that pass the test, and those that match one of the patterns.
+type namespaces struct {
+	test     func(namespace string) bool
+	patterns []string
+}
+
+func everywhere(*stream.Object, *stream.Field) namespaces {
+	return namespaces{test: func(string) bool { return true }}
 }
 
 // listedOrSelected is a ClusterExternalSecret's reach.
-func listedOrSelected(o *stream.Object, _ *stream.Field) func(string) bool {
-	spec := o.Get("spec")
-	listed := spec.Get("namespaces").Items()
-	selects := spec.Get("namespaceSelector").Exists() || len(spec.Get("namespaceSelectors").Items()) > 0
-	return func(namespace string) bool {
-		return selects || listed == nil || slices.ContainsFunc(listed, func(f *stream.Field) bool { return f.Text() == namespace })
+func listedOrSelected(o *stream.Object, _ *stream.Field) namespaces {
+	spec, listed := o.Get("spec"), map[string]bool{}
+	for _, name := range spec.Get("namespaces").Items() {
+		listed[name.Text()] = true
 	}
+	selects := spec.Get("namespaceSelector").Exists() || len(spec.Get("namespaceSelectors").Items()) > 0
+	return namespaces{test: func(namespace string) bool { return selects || len(listed) == 0 || listed[namespace] }}
 }
 
-// replicatedTo is the reach of kubernetes-replicator's list of patterns.
-func replicatedTo(o *stream.Object, _ *stream.Field) func(string) bool {
-	return matchesAny(o.Annotation(replicateTo))
+// replicatedTo is the reach of kubernetes-replicator's list of names and regular expressions.
+func replicatedTo(o *stream.Object, _ *stream.Field) namespaces {
+	listed := map[string]bool{}
+	var patterns []string
+	for entry := range strings.SplitSeq(o.Annotation(replicateTo), ",") {
+		if entry = strings.TrimSpace(entry); regexp.QuoteMeta(entry) == entry {
+			listed[entry] = true
+		} else {
+			patterns = append(patterns, entry)
+		}
+	}
+	return namespaces{func(namespace string) bool { return listed[namespace] }, patterns}
 }
 
 // generatedIn is the reach of a Kyverno rule, whose namespace is mostly a variable.
 // What it clones under the same name is its source, and no target.
-func generatedIn(_ *stream.Object, generate *stream.Field) func(string) bool {
+func generatedIn(_ *stream.Object, generate *stream.Field) namespaces {
 	stated, clone := generate.Get("namespace").Text(), generate.Get("clone")
-	return func(namespace string) bool {
-		isSource := clone.Get("namespace").Text() == namespace && clone.Get("name").Text() == generate.Get("name").Text()
-		return !isSource && (MaybeSame(stated, namespace) || strings.Contains(stated, "{{"))
-	}
-}
-
-// matchesAny returns a test against regular expressions that are separated by
-// commas. Each must match a whole name, and one that does not compile matches none.
-func matchesAny(list string) func(string) bool {
-	var patterns []*regexp.Regexp
-	for entry := range strings.SplitSeq(list, ",") {
-		if pattern, err := regexp.Compile("^" + strings.TrimSpace(entry) + "$"); err == nil {
-			patterns = append(patterns, pattern)
-		}
-	}
-	return func(name string) bool {
-		return slices.ContainsFunc(patterns, func(pattern *regexp.Regexp) bool { return pattern.MatchString(name) })
-	}
+	home, keepsName := clone.Get("namespace").Text(), clone.Get("name").Text() == generate.Get("name").Text()
+	isVariable := strings.Contains(stated, "{{")
+	return namespaces{test: func(namespace string) bool {
+		return (home != namespace || !keepsName) && (MaybeSame(stated, namespace) || isVariable)
+	}}
 }

@@ -56,7 +56,7 @@ func (w *Workload) isExempt(r *Read) bool {
 	claims.Excluded = w.ReloaderExemption(s) != reloader.Ignore
 	claims.Ignored = claims.Ignored && !r.Unsure && !strings.EqualFold(s.Annotation(marks.Pin), "true")
 	livePin, _ := marks.ParseNameList(w.Annotation(marks.LivePin)) // The cluster side reports a bad entry.
-	claims.Followed, claims.LivePinned = slices.Contains(w.Follow.Names, s.Local()), slices.Contains(livePin.Names, s.Local())
+	claims.Followed, claims.LivePinned = w.Follow.Lists(s.Local()), slices.Contains(livePin.Names, s.Local())
 	return claims.IsExempt()
 }
 

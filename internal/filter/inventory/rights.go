@@ -27,6 +27,12 @@ type rights struct {
 	byAccount scoped[marks.Name]
 	// restricting has the ServiceAccounts that enforce their list of mountable Secrets.
 	restricting scoped[string]
+	// creating has the roles that may create objects of a kind.
+	creating scoped[refs.Kind]
+	// grants has an entry for each ServiceAccount that may write every object of a kind.
+	grants []grant
+	// rewriters is made from grants when it is first needed.
+	rewriters map[scope[refs.Kind]][]Rewriter
 }
 
 // scoped holds a name, such as a role's title, for each key in each namespace.
@@ -97,16 +103,20 @@ func (inv *Inventory) accountOf(r *Read) string {
 	if r.Pod == nil {
 		return anyAccount
 	}
-	spec := r.Pod.Get("spec")
+	return inv.accountOfPod(r.Workload, r.Pod)
+}
+
+func (inv *Inventory) accountOfPod(w *Workload, pod *Pod) string {
+	spec := pod.Get("spec")
 	name := cmp.Or(spec.Get("serviceAccountName").Text(), spec.Get("serviceAccount").Text(), "default")
-	return inv.renamed.current(serviceAccount, name, r.Workload.Object)
+	return inv.renamed.current(serviceAccount, name, w.Object)
 }
 
 func (inv *Inventory) findRights() *rights {
 	if inv.rights != nil {
 		return inv.rights
 	}
-	inv.rights = &rights{scoped[marks.Name]{}, scoped[marks.Name]{}, scoped[string]{}}
+	inv.rights = &rights{byName: scoped[marks.Name]{}, byAccount: scoped[marks.Name]{}, restricting: scoped[string]{}, creating: scoped[refs.Kind]{}}
 	// The roles that may write every object of a kind, by title.
 	broad := scoped[marks.Name]{}
 	for _, kind := range refs.Kinds {
@@ -114,7 +124,7 @@ func (inv *Inventory) findRights() *rights {
 			broad.add(marks.Name{Kind: kind, Name: role}, "", role)
 		}
 	}
-	var bindings []*stream.Object
+	var roles, bindings []*stream.Object
 	for _, o := range inv.Objects {
 		switch o.GroupKind {
 		case refs.GroupKind{Kind: serviceAccount}:
@@ -122,10 +132,14 @@ func (inv *Inventory) findRights() *rights {
 				inv.rights.restricting.add(o.Name, inv.NamespaceOf(o), o.Name)
 			}
 		case refs.GroupKind{Group: rbacGroup, Kind: "Role"}, refs.GroupKind{Group: rbacGroup, Kind: "ClusterRole"}:
-			inv.readRole(o, broad)
+			roles = append(roles, o)
+			inv.readCreator(o)
 		case refs.GroupKind{Group: rbacGroup, Kind: "RoleBinding"}, refs.GroupKind{Group: rbacGroup, Kind: "ClusterRoleBinding"}:
 			bindings = append(bindings, o)
 		}
+	}
+	for _, o := range roles {
+		inv.readRole(o, broad)
 	}
 	for _, o := range bindings {
 		inv.readBinding(o, broad)
@@ -143,16 +157,29 @@ func (inv *Inventory) scopeOf(o *stream.Object) string {
 
 var resources = map[refs.Kind]string{refs.Secret: "secrets", refs.ConfigMap: "configmaps"}
 
+func allows(rule *stream.Field, kind refs.Kind, verbs ...string) bool {
+	return covers(rule.Get("verbs"), verbs...) && covers(rule.Get("apiGroups"), "") && covers(rule.Get("resources"), resources[kind])
+}
+
+func (inv *Inventory) readCreator(role *stream.Object) {
+	for _, rule := range role.Get("rules").Items() {
+		for _, kind := range refs.Kinds {
+			if allows(rule, kind, "create") {
+				inv.rights.creating.add(kind, inv.scopeOf(role), role.Title())
+			}
+		}
+	}
+}
+
 func (inv *Inventory) readRole(role *stream.Object, broad scoped[marks.Name]) {
 	for _, rule := range role.Get("rules").Items() {
-		if !covers(rule.Get("verbs"), "update", "patch") || !covers(rule.Get("apiGroups"), "") {
-			continue
-		}
-		names := rule.Get("resourceNames").Items()
 		for _, kind := range refs.Kinds {
-			if !covers(rule.Get("resources"), resources[kind]) {
+			// To delete and create again is to write. The two rights may come from two roles.
+			replaces := inv.rights.creating.find(kind, inv.scopeOf(role)) != "" && allows(rule, kind, "delete")
+			if !replaces && !allows(rule, kind, "update", "patch") {
 				continue
 			}
+			names := rule.Get("resourceNames").Items()
 			for _, name := range names {
 				for _, name := range inv.renamed.possible(string(kind), name.Text()) {
 					inv.rights.byName.add(marks.Name{Kind: kind, Name: name}, inv.scopeOf(role), role.Title())
@@ -176,11 +203,12 @@ func (inv *Inventory) readBinding(binding *stream.Object, broad scoped[marks.Nam
 		}
 		for _, subject := range binding.Get("subjects").Items() {
 			accounts, namespace := inv.accountsIn(subject)
-			if !MaybeSame(namespace, bound) { // it serves no reader, as pods read only their own namespace
-				continue
-			}
 			for _, account := range accounts {
-				inv.rights.byAccount.add(marks.Name{Kind: kind, Name: account}, cmp.Or(namespace, bound), role)
+				home := cmp.Or(namespace, bound)
+				inv.rights.grants = append(inv.rights.grants, grant{scope[string]{account, home}, scope[refs.Kind]{kind, bound}, role})
+				if MaybeSame(namespace, bound) { // else it serves no reader, as pods read only their own namespace
+					inv.rights.byAccount.add(marks.Name{Kind: kind, Name: account}, home, role)
+				}
 			}
 		}
 	}

@@ -17,11 +17,25 @@ type Workload struct {
 	Pods []*Pod
 	// Reads has the reads of all its pods, then those of references.
 	Reads          []*Read
-	Ignore, Follow marks.NameList
+	Ignore, Follow NameSet
 	// ObeysReloader means that the cluster side has taken Reloader's place.
 	ObeysReloader bool
 
 	bySecret map[marks.Name][]*Read
+}
+
+// NameSet is a list of names that is quick to search, however long.
+type NameSet struct {
+	marks.NameList
+	named map[marks.Name]bool
+}
+
+// Lists reports whether it has the name itself, and not only a wildcard for it.
+func (s NameSet) Lists(name marks.Name) bool { return s.named[name] }
+
+// Has reports whether it covers the name.
+func (s NameSet) Has(name marks.Name) bool {
+	return s.Lists(name) || marks.NameList{All: s.All, AllOf: s.AllOf}.Has(name)
 }
 
 // Pod is a pod template, or a Pod.
@@ -98,12 +112,18 @@ func pathsByKind(fields []config.FieldPath) map[refs.GroupKind][]refs.Path {
 
 func (w *Workload) readAnnotations() error {
 	for _, a := range []struct {
-		key  string
-		list *marks.NameList
+		key string
+		set *NameSet
 	}{{marks.Ignore, &w.Ignore}, {marks.Follow, &w.Follow}} {
 		var err error
-		if *a.list, err = marks.ParseNameList(w.Annotation(a.key)); err != nil && w.Rolls {
+		if a.set.NameList, err = marks.ParseNameList(w.Annotation(a.key)); err != nil && w.Rolls {
 			return w.AnnotationField(a.key).Errorf("%s: %v", a.key, err)
+		}
+		for _, name := range a.set.Names {
+			if a.set.named == nil {
+				a.set.named = map[marks.Name]bool{}
+			}
+			a.set.named[name] = true
 		}
 	}
 	return nil

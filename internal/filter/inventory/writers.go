@@ -68,6 +68,7 @@ var Writers = []Writer{
 		{group: "secrets.hashicorp.com", kinds: "HCPVaultSecretsApp", name: "spec.destination.name", annotations: "spec.destination.annotations", content: inSpec},
 	}},
 	{Tool: "Bank-Vaults", values: bankVaults},
+	{Tool: "SAP secrets-injector", values: secretsInjector},
 	{Tool: "ricoberger's vault-secrets-operator", objects: []objectRule{
 		{group: "ricoberger.de", kinds: "VaultSecret", name: ownName, content: inSpec},
 	}},
@@ -120,6 +121,10 @@ var Writers = []Writer{
 		{group: "secretgen.k14s.io", kinds: "Password Certificate RSAKey SSHKey", name: ownName, content: inSpec},
 		{group: "secretgen.carvel.dev", kinds: "SecretImport SecretTemplate", name: ownName, content: inSpec},
 	}, marks: []markRule{{in: annotation, key: "secretgen.carvel.dev/image-pull-secret", mayBeEmpty: true}}},
+	{Tool: "Crunchy's Postgres operator", marks: []markRule{{in: label, key: "postgres-operator.crunchydata.com/pguser", only: refs.Secret}}},
+	{Tool: "Percona's XtraDB operator", objects: []objectRule{
+		{group: "pxc.percona.com", kinds: "PerconaXtraDBCluster", name: "spec.secretsName"},
+	}},
 	{Tool: "Reflector", marks: []markRule{{in: annotation, key: "reflector.v1.k8s.emberstack.com/reflects"}}},
 	{Tool: "kubernetes-replicator", objects: []objectRule{
 		{kinds: "Secret ConfigMap", name: ownName, needs: []string{replicateTo}, reach: replicatedTo},

@@ -20,6 +20,8 @@ type Decision struct {
 	Copy string
 	// Reason is why it is left alone, or nil.
 	Reason *Reason
+	// Stamped means that its readers get a hash of its content, in place of a copy.
+	Stamped bool
 	// Forced means that it says keyturn.dev/pin: "true".
 	Forced bool
 	// Readers are the workloads that it matters to, each once.
@@ -38,7 +40,11 @@ func (d *Decision) Explanation() string {
 	if d.Reason == nil {
 		return ""
 	}
-	return stream.Printable(d.why + "; " + cmp.Or(d.advice, d.Reason.Advice))
+	why := d.why
+	if d.Stamped {
+		why += "; its readers roll by a hash of its content"
+	}
+	return stream.Printable(why + "; " + cmp.Or(d.advice, d.Reason.Advice))
 }
 
 // counts reports whether a read is one that pinning would point at the copy.
@@ -80,15 +86,29 @@ func (p *Plan) decide(second *inventory.Inventory) error {
 			continue
 		}
 		d.varies = second != nil && !sameContent(s, second.Lookup(s.ID))
-		if reason, why := firstReason(&facts{Decision: d, plan: p, optedOut: pin == "false"}); reason != nil {
-			p.leave(d, reason, why)
-		} else if err := p.pin(d); err != nil {
+		if err := p.settle(facts{Decision: d, plan: p, optedOut: pin == "false"}); err != nil {
 			return err
 		}
 		p.decisions[s] = d
 		p.Decisions = append(p.Decisions, d)
 	}
 	p.fitRecord()
+	return nil
+}
+
+func (p *Plan) settle(f facts) error {
+	reason, why := firstReason(&f, nil)
+	// What is bad input under one Helm is so under all.
+	if reason == nil || reason == oldHelm {
+		if err := p.checkContent(f.Content()); err != nil {
+			return err
+		}
+	}
+	if reason == nil {
+		return p.pin(f.Decision)
+	}
+	f.Stamped = reason.Stamps && isStampable(f)
+	p.leave(f.Decision, reason, why)
 	return nil
 }
 
@@ -125,15 +145,18 @@ func pinOf(s *inventory.Secret) (string, error) {
 	return pin, nil
 }
 
-func (p *Plan) pin(d *Decision) error {
-	content := d.Content()
+func (p *Plan) checkContent(content *inventory.Content) error {
 	if content.Fault != nil {
 		return content.Fault
 	}
 	if f := content.Unquoted; f != nil {
 		p.warnAt(f, "Kubernetes reads the key %s or its value as a number or a boolean, not as text; put quotes around both", content.ShowKey(f.Key()))
 	}
-	d.Copy = content.CopyName(p.hashKey)
+	return nil
+}
+
+func (p *Plan) pin(d *Decision) error {
+	d.Copy = d.Content().CopyName(p.hashKey)
 	id := d.ID
 	id.Name = d.Copy
 	if other := p.Inventory.Lookup(id); other != nil && other.Object() != nil && other.Original != d.Secret {

@@ -34,36 +34,77 @@ type hasher struct {
 	plan *Plan
 	// offers has the digests that a Secret can contribute, by Part.What.
 	offers map[*Decision]map[string]string
+	// wholes has the digests of stamped Secrets, by what a reference says of them.
+	wholes map[inventory.ID]string
 }
 
-func newHasher(p *Plan) *hasher { return &hasher{p, map[*Decision]map[string]string{}} }
+func newHasher(p *Plan) *hasher {
+	return &hasher{p, map[*Decision]map[string]string{}, map[inventory.ID]string{}}
+}
 
 func (h *hasher) stamp(pod *inventory.Pod) Stamp {
 	s := Stamp{Pod: pod}
+	take := func(part Part, sum string) {
+		if s.Parts == nil {
+			s.Parts = map[Part]string{}
+		}
+		s.Parts[part] = sum
+	}
 	blind := false
 	for _, r := range pod.Reads {
 		d := h.plan.decisions[r.Secret]
-		if !r.Active() || d == nil || d.Reason == optedOut {
+		if d == nil {
+			continue
+		}
+		if sum := h.whole(d, r); sum != "" {
+			take(Part{d.Source(), Whole}, sum)
+		}
+		if !r.Active() || d.Reason == optedOut {
 			continue
 		}
 		blind = blind || d.Content().Encrypted
 		for what, sum := range h.offer(d) {
 			if takes(r, what) {
-				if s.Parts == nil {
-					s.Parts = map[Part]string{}
-				}
-				s.Parts[Part{d.Source(), what}] = sum
+				take(Part{d.Source(), what}, sum)
 			}
 		}
 	}
 	if s.Parts != nil {
-		s.TLSHash, s.EncryptedHash = h.combine(s.Parts)
+		s.TLSHash, s.EncryptedHash, s.ContentHash = h.combine(s.Parts)
 	}
 	if blind { // an earlier run may have seen the Secret before it was encrypted
 		s.TLSHash = cmp.Or(s.TLSHash, pod.Annotations.Get(marks.TLSHash).Text())
 		s.EncryptedHash = cmp.Or(s.EncryptedHash, pod.Annotations.Get(marks.EncryptedHash).Text())
+		s.ContentHash = cmp.Or(s.ContentHash, pod.Annotations.Get(marks.ContentHash).Text())
 	}
 	return s
+}
+
+// whole returns the digest that stands in for the name of a copy, or "". A
+// reference with no known namespace may mean any Secret of its name.
+func (h *hasher) whole(d *Decision, r *inventory.Read) string {
+	if !d.counts(r) || !d.Stamped && !r.Unsure {
+		return ""
+	}
+	id := d.ID
+	if r.Unsure {
+		id.Namespace = ""
+	}
+	sum, known := h.wholes[id]
+	if !known {
+		var suffixes []string
+		for _, s := range h.plan.Inventory.Matches(id) {
+			if match := h.plan.decisions[s]; match != nil && match.Stamped {
+				suffixes = append(suffixes, s.Content().Suffix(h.plan.hashKey))
+			}
+		}
+		slices.Sort(suffixes)
+		if suffixes != nil {
+			sum = h.sum(Whole, map[string]string{Whole: strings.Join(suffixes, ",")})
+		}
+		h.wholes[id] = sum
+	}
+	return sum
 }
 
 func takes(r *inventory.Read, what string) bool {
@@ -76,12 +117,15 @@ func takes(r *inventory.Read, what string) bool {
 	return r.Reads(what)
 }
 
-func (h *hasher) combine(parts map[Part]string) (tlsHash, encryptedHash string) {
-	tls, ciphertexts := map[string]string{}, map[string]string{}
+func (h *hasher) combine(parts map[Part]string) (tlsHash, encryptedHash, contentHash string) {
+	tls, ciphertexts, wholes := map[string]string{}, map[string]string{}, map[string]string{}
 	for part, sum := range parts {
-		if part.What == Ciphertext {
+		switch part.What {
+		case Ciphertext:
 			ciphertexts[part.Secret.String()] = sum
-		} else {
+		case Whole:
+			wholes[part.Secret.String()] = sum
+		default:
 			tls[part.Secret.String()+"/"+part.What] = sum
 		}
 	}
@@ -90,7 +134,7 @@ func (h *hasher) combine(parts map[Part]string) (tlsHash, encryptedHash string) 
 			tls["setting/"+key] = value
 		}
 	}
-	return h.sum("tls", tls), h.sum("encrypted", ciphertexts)
+	return h.sum("tls", tls), h.sum("encrypted", ciphertexts), h.sum("stamp", wholes)
 }
 
 // sum returns "" for no values.

@@ -38,9 +38,9 @@ func (d *Decision) adviceToFollow() string {
 func (p *Plan) Notes(d *Decision) []string {
 	var notes []string
 	if d.Copy != "" && !d.Forced {
-		if reader, role := p.Inventory.RewritingReader(d.Secret); reader != nil {
-			notes = append(notes, fmt.Sprintf(`%s lets %s rewrite any %s; if it rewrites this one, which its pods would not see, annotate it %s: "false"`,
-				role, reader.Title(), d.Kind, marks.Pin))
+		for _, writer := range p.Inventory.Rewriters(d.Secret) {
+			notes = append(notes, fmt.Sprintf(`%s lets %s rewrite any %s; if it rewrites this one, which readers of the copy would not see, annotate it %s: "false"`,
+				writer.Role, writer.Title(), d.Kind, marks.Pin))
 		}
 	}
 	var remarks []remark
@@ -68,11 +68,14 @@ type remark struct{ before, after string }
 
 // remarkOn returns what is special about one reader, or the zero remark.
 func (d *Decision) remarkOn(w *inventory.Workload) remark {
-	if isPinned := d.Copy != ""; isPinned || d.isFollowedBy(w) {
+	if d.Stamped && !d.isFollowedBy(w) && slices.ContainsFunc(w.ReadsOf(d.Secret), func(r *inventory.Read) bool { return r.Pod == nil || !w.TakesAnnotations(r.Pod) }) {
+		return remark{"nothing rolls", ", for want of a pod template with metadata to hold the hash"}
+	}
+	if isPinned := d.Copy != ""; isPinned || d.Stamped && !d.Reason.Follows || d.isFollowedBy(w) {
 		if annotation := w.ReloaderExemption(d.Secret); annotation != "" && !w.ObeysReloader {
 			return remark{"keyturn rolls", fmt.Sprintf(" although %s tells Reloader not to; to prevent that, add %s to the workload's %s", annotation, d.Local(), marks.Ignore)}
 		}
-		if isPinned && slices.Contains(w.Follow.Names, d.Local()) {
+		if isPinned && w.Follow.Lists(d.Local()) {
 			return remark{"a change rolls", " once, through the copy; the entry in " + marks.Follow + " adds nothing"}
 		}
 		return remark{}

@@ -18,6 +18,8 @@ type Options struct {
 	// Config wins over a Config in the stream, and Defaults loses to it.
 	Config, Defaults config.Config
 	HashKey          []byte
+	// Helm is the one that installs the output, or "" if none is known to.
+	Helm config.HelmVersion
 	// Rerender is a second render of the same source, or nil.
 	Rerender *stream.Stream
 }
@@ -39,8 +41,9 @@ type Plan struct {
 	// TLSMode is TLSOn or TLSOff under the Config's tls.lock, else "".
 	TLSMode string
 
-	hashKey   []byte
-	decisions map[*inventory.Secret]*Decision
+	hashKey      []byte
+	isForOldHelm bool
+	decisions    map[*inventory.Secret]*Decision
 }
 
 // Make plans for a stream.
@@ -85,7 +88,7 @@ func (p *Plan) configure(opts Options) ([]*stream.Object, error) {
 			p.ConfigDocument = o
 		}
 	}
-	layers := []config.Config{config.Defaults(), opts.Defaults}
+	layers := []config.Config{opts.Defaults}
 	for _, o := range []*stream.Object{p.ConfigDocument, p.Stream.FunctionConfig} {
 		if o != nil {
 			c, err := config.Decode(o)
@@ -95,14 +98,18 @@ func (p *Plan) configure(opts Options) ([]*stream.Object, error) {
 			layers = append(layers, c)
 		}
 	}
-	p.Config = config.Layer(append(layers, opts.Config)...)
+	stated := config.Layer(append(layers, opts.Config)...)
+	p.Config = config.Layer(config.Defaults(), stated)
+	if stated.Retain == nil {
+		p.suitHelm(opts.Helm)
+	}
 	return objects, nil
 }
 
 func (p *Plan) addChain(objects []*stream.Object) error {
 	tls := p.Config.TLS
-	if tls.Enabled == nil && tls.IssuerRef != nil {
-		p.Warnings = append(p.Warnings, "an issuer is named but TLS is off, so no Certificate is added; pass --tls, or set tls.enabled")
+	if err := checkTLSIsDecided(tls); err != nil {
+		return err
 	}
 	if tls.Enabled == nil || !*tls.Enabled || len(objects) == 0 {
 		return nil

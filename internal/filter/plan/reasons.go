@@ -18,6 +18,8 @@ type Reason struct {
 	When, Advice string
 	// Follows hands the Secret to the cluster side. Forcible yields to keyturn.dev/pin: "true".
 	Follows, Warns, Forcible bool
+	// Stamps means that only a copy is ruled out, and the content is what pods will get.
+	Stamps bool
 
 	// why returns the ground in this case, or "" if the reason does not apply.
 	why func(*facts) string
@@ -55,10 +57,16 @@ var (
 		why:    when(func(f *facts) bool { return f.Content().Encrypted }, "SOPS has encrypted it, so its readers roll when the ciphertext changes"),
 	}
 	tooLarge = &Reason{
-		Name: "too-large", Follows: true, Warns: true, Forcible: true,
+		Name: "too-large", Stamps: true, Follows: true, Warns: true, Forcible: true,
 		When:   "Its values pass 128 KiB, so a copy could overflow kubectl's last-applied annotation; or [Helm's release record](helm.md#large-secrets) has no room for its copy.",
-		Advice: toFollow + ", or " + toForce,
+		Advice: toForce,
 		why:    when(func(f *facts) bool { return f.Content().Size > maxSize }, "it is over 128 KiB, so a copy could overflow the release's record"),
+	}
+	oldHelm = &Reason{
+		Name: "old-helm", Stamps: true,
+		When:   "A Helm that [cannot keep old copies](helm.md#retention) installs it.",
+		Advice: "for copies, use Helm 3.22.1, 4.2 or later",
+		why:    when(func(f *facts) bool { return f.plan.isForOldHelm }, "this Helm would delete a copy that old pods still need"),
 	}
 )
 
@@ -85,7 +93,7 @@ var Reasons = []*Reason{
 		why:    whyProduced,
 	},
 	{
-		Name: "namespace-unknown", Follows: true, Warns: true,
+		Name: "namespace-unknown", Stamps: true, Follows: true, Warns: true,
 		When:   "It matches a reader or a producer by name, but only one of the two states a namespace.",
 		Advice: "pass --namespace",
 		why:    when(isUnsure, "it matches a reader or a producer by name, but only one of the two states a namespace"),
@@ -103,7 +111,7 @@ var Reasons = []*Reason{
 		why:    when(func(f *facts) bool { return f.Object() == nil }, "it is a hook, which is applied apart from the release"),
 	},
 	{
-		Name: "duplicate", Warns: true,
+		Name: "duplicate", Stamps: true, Warns: true,
 		When:   "Two documents define it, hooks aside.",
 		Advice: "remove one of the two",
 		why:    whyDuplicate,
@@ -117,9 +125,9 @@ var Reasons = []*Reason{
 	},
 	encrypted,
 	{
-		Name: "restricted", Follows: true, Warns: true,
+		Name: "restricted", Stamps: true, Follows: true, Warns: true,
 		When:   "A reader's ServiceAccount has `kubernetes.io/enforce-mountable-secrets`, and would refuse the copy.",
-		Advice: "drop its kubernetes.io/enforce-mountable-secrets, or " + toFollow,
+		Advice: "drop its kubernetes.io/enforce-mountable-secrets to have it pinned",
 		why: func(f *facts) string {
 			return about(f.plan.Inventory.Restricter(f.Secret), "ServiceAccount/%s would refuse a copy")
 		},
@@ -132,7 +140,7 @@ var Reasons = []*Reason{
 	},
 	{
 		Name: "unresolved", Follows: true, Warns: true, Forcible: true,
-		When:   "A later step fills it: a value holds `${VAR}` as written, or an argocd-vault-plugin placeholder or [a webhook's reference](#written-in-the-cluster), also inside base64. A webhook's reference gives no warning.",
+		When:   "A later step fills it: a value holds `${VAR}` or vals' `ref+vault://…` as written, or an argocd-vault-plugin placeholder or [a webhook's reference](#written-in-the-cluster), also inside base64. A webhook's reference gives no warning.",
 		Advice: "run keyturn after that step, or if the text is meant as it is, " + toForce,
 		why:    whyUnresolved,
 	},
@@ -151,22 +159,31 @@ var Reasons = []*Reason{
 	},
 	{
 		Name: "writable", Forcible: true,
-		When:   "A role in the stream may update or patch it by `resourceNames`; or a reader's ServiceAccount may write any of its kind, and it is a ConfigMap or its `tls.crt` is no certificate.",
+		When:   "A role in the stream may update or patch it by `resourceNames`, or delete it by that name while some role may create Secrets; or a reader's ServiceAccount may write any of its kind, and it is a ConfigMap or its `tls.crt` is no certificate.",
 		Advice: "if nothing does, " + toForce,
 		why:    whyWritable,
 	},
 	{
-		Name: "missing-key", Warns: true, Forcible: true,
+		Name: "missing-key", Stamps: true, Warns: true, Forcible: true,
 		When:   "A workload requires a key that it lacks.",
 		Advice: "add the key, or make the reference optional",
 		why:    whyMissingKey,
 	},
 	tooLarge,
+	oldHelm,
 }
 
-func firstReason(f *facts) (*Reason, string) {
+// isStampable reports whether nothing speaks against a hash of the content. A
+// reason that allows one may hide a later one that does not, such as "unstable".
+func isStampable(f facts) bool {
+	f.Decision = new(*f.Decision) // the reasons leave their advice on it
+	reason, _ := firstReason(&f, func(r *Reason) bool { return r.Stamps })
+	return reason == nil
+}
+
+func firstReason(f *facts, skip func(*Reason) bool) (*Reason, string) {
 	for _, reason := range Reasons {
-		if reason.Forcible && f.Forced {
+		if reason.Forcible && f.Forced || skip != nil && skip(reason) {
 			continue
 		}
 		if why := reason.why(f); why != "" {

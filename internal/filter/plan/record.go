@@ -48,6 +48,7 @@ func (p *Plan) fitRecord() {
 		// An earlier run has made room for its own copies.
 		if record > recordLimit && total >= fewCopies && costs[d] >= smallCopy && !d.Forced && d.Copies == nil {
 			record, total = record-costs[d], total-d.Content().Size
+			d.Stamped = true
 			p.leave(d, tooLarge, "with the other copies, its copy could overflow Helm's release record")
 		}
 	}

@@ -21,15 +21,23 @@ type Workload struct {
 // Stamp is the hashes on one pod template in the output. "" means none.
 type Stamp struct {
 	*inventory.Pod
-	TLSHash, EncryptedHash string
-	// Parts has the digests that went into the two.
+	TLSHash, EncryptedHash, ContentHash string
+	// Parts has the digests that went into them.
 	Parts map[Part]string
+}
+
+// Hash is one annotation of a Stamp.
+type Hash struct{ Annotation, Value string }
+
+// Hashes returns all three, the empty ones too.
+func (s Stamp) Hashes() []Hash {
+	return []Hash{{marks.TLSHash, s.TLSHash}, {marks.EncryptedHash, s.EncryptedHash}, {marks.ContentHash, s.ContentHash}}
 }
 
 // Part is something of a Secret's that goes into a pod's hashes.
 type Part struct {
 	Secret marks.Name
-	// What is "tls.crt", "ca.crt", Issuance or Ciphertext.
+	// What is "tls.crt", "ca.crt", Issuance, Ciphertext or Whole.
 	What string
 }
 
@@ -37,6 +45,7 @@ type Part struct {
 const (
 	Issuance   = "certificate"
 	Ciphertext = "ciphertext"
+	Whole      = "content"
 )
 
 func (p *Plan) planWorkloads() {
@@ -45,7 +54,7 @@ func (p *Plan) planWorkloads() {
 		if !w.Rolls {
 			continue
 		}
-		planned := &Workload{Workload: w, Follows: w.Follow}
+		planned := &Workload{Workload: w, Follows: w.Follow.NameList}
 		for _, pod := range w.Pods {
 			stamp := Stamp{Pod: pod}
 			if w.TakesAnnotations(pod) {

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 )
 
@@ -25,6 +26,49 @@ const (
 	// nodeWeight is what a node counts for, besides its text.
 	nodeWeight = 8
 )
+
+// Memory goes by the number of values and documents more than by bytes.
+const (
+	maxDocuments = 1_000_000
+	// maxSeparators is for one document, all of which the parser holds at once.
+	maxSeparators = 2_000_000
+	// A stream may have a separator for every bytesPerSeparator, or leastSeparators in all.
+	bytesPerSeparator, leastSeparators = 4, 4_000_000
+)
+
+// separators are the signs of which each entry of a list or a mapping needs one.
+var separators = []string{",", ":", "[", "{", "?", "- ", "-\t", "-\n", "-\r", "-\u0085", "-\u2028", "-\u2029"}
+
+// checkCounts refuses, without parsing it, a stream of size bytes that would not fit in memory.
+func checkCounts(documents []*document, size int) error {
+	if size <= maxSeparators {
+		return nil
+	}
+	const advice = " separators (commas, colons, dashes and brackets); split it"
+	total, limit := 0, max(size/bytesPerSeparator, leastSeparators)
+	for _, d := range documents {
+		// A short document cannot matter unless the stream is long enough to.
+		if len(d.body) <= maxSeparators && size <= leastSeparators || isCRD(d.body) {
+			continue
+		}
+		count := 0
+		for _, separator := range separators {
+			count += strings.Count(d.body, separator)
+		}
+		if total += count; count > maxSeparators {
+			return d.refuse(fmt.Sprint("the document is past the limit of ", maxSeparators, advice))
+		} else if total > limit {
+			return d.refuse(fmt.Sprint("for its size, the input is past the limit of ", limit, advice))
+		}
+	}
+	return nil
+}
+
+func (d *document) refuse(problem string) error {
+	return &Error{Place: Place{File: d.file, Document: d.number, Line: d.line}, Problem: problem}
+}
+
+var errTooManyDocuments = fmt.Errorf("the input is past the limit of %d documents; split it", maxDocuments)
 
 // aliasBudget counts what aliases add. The documents of a stream share one, so
 // that many small ones cannot do what one large one may not.

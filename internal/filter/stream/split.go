@@ -14,7 +14,7 @@ const (
 )
 
 // split cuts a file into documents without parsing it. Unless the file is to be
-// joined to others, their parts add up to its text.
+// joined to others, their parts add up to its text. It stops once past maxDocuments.
 func split(file, text string, joined bool) []*document {
 	text, hadMark := strings.CutPrefix(text, byteOrderMark)
 	documents := splitJSON(text)
@@ -51,7 +51,7 @@ func splitJSON(text string) []*document {
 	var documents []*document
 	decoder := json.NewDecoder(strings.NewReader(text))
 	for start := 0; ; {
-		if err := decoder.Decode(&struct{}{}); errors.Is(err, io.EOF) {
+		if err := decoder.Decode(&struct{}{}); errors.Is(err, io.EOF) || len(documents) > maxDocuments {
 			return documents
 		} else if err != nil {
 			return nil
@@ -72,7 +72,7 @@ func splitYAML(text string) []*document {
 		}
 		head, body = end, end
 	}
-	for at := 0; at < len(text); {
+	for at := 0; at < len(text) && len(documents) <= maxDocuments; {
 		end := lineEnd(text, at)
 		line := text[at:end]
 		if rest, found := strings.CutPrefix(line, startMarker); found && (rest == "" || strings.ContainsAny(rest[:1], whitespace+"#")) {

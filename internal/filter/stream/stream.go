@@ -45,6 +45,12 @@ func Read(inputs ...Input) (*Stream, error) {
 			return nil, err
 		}
 		s.documents = append(s.documents, split(in.Name, text, len(inputs) > 1)...)
+		if len(s.documents) > maxDocuments {
+			return nil, errTooManyDocuments
+		}
+	}
+	if err := checkCounts(s.documents, size); err != nil {
+		return nil, err
 	}
 	budget := newAliasBudget(size)
 	if err := inParallel(s.documents, func(_ int, d *document) error { return d.read(budget) }); err != nil {

@@ -48,6 +48,7 @@ var causeWords = map[diff.Reason]string{
 	diff.Adoption:    "is pinned or hashed for the first time",
 	diff.Removal:     "is no longer pinned or hashed",
 	diff.Certificate: "will be issued anew, as its Certificate changed",
+	diff.Stamping:    "is the same, but a hash takes the place of its copy, or the reverse",
 	diff.Type:        "changed its type",
 	diff.Rehashed:    "is the same, but the hash key or a TLS setting differs",
 }

@@ -36,6 +36,7 @@ func ExplainTable(r *render.Report, coloured bool) string {
 		for _, mark := range [][2]string{
 			{"tls-hash", w.TLSHash},
 			{"encrypted-hash", w.EncryptedHash},
+			{"content-hash", w.ContentHash},
 			{"follow", strings.Join(w.Follow, ", ")},
 			{"restarted by", w.RestartedBy},
 		} {

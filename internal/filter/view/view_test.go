@@ -67,7 +67,7 @@ func TestTableKeepsNamesAsText(t *testing.T) {
 
 func TestCorpusTablesFitAndLoseNoName(t *testing.T) {
 	testkit.EachStream(t, func(t *testing.T, _, input string) {
-		_, report, err := render.Run(render.Options{Config: render.Config{Namespace: "apps"}}, render.Input{Data: []byte(input)})
+		_, report, err := render.Run(render.Options{Config: render.Config{Namespace: "apps", NoHashKey: new(true)}}, render.Input{Data: []byte(input)})
 		if err != nil {
 			t.Fatal(err)
 		}

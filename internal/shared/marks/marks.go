@@ -9,6 +9,8 @@ const (
 	Pin = "keyturn.dev/pin"
 	// Current, on an original, names its copy.
 	Current = "keyturn.dev/current"
+	// NotCopied, on an original whose readers get ContentHash, holds the reason why it has no copy.
+	NotCopied = "keyturn.dev/not-copied"
 	// Pinned is the label, always "true", of a copy.
 	Pinned = "keyturn.dev/pinned"
 	// Source, on a copy, names its original.
@@ -33,6 +35,8 @@ const (
 	TLSHash = "keyturn.dev/tls-hash"
 	// EncryptedHash is the filter's digest of the SOPS ciphertext that a pod reads.
 	EncryptedHash = "keyturn.dev/encrypted-hash"
+	// ContentHash is the filter's digest of what a pod reads and the filter could not copy.
+	ContentHash = "keyturn.dev/content-hash"
 	// LiveHash is how the cluster side rolls a workload. The filter never writes it.
 	LiveHash = "keyturn.dev/live-hash"
 )

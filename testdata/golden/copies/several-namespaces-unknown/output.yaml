@@ -3,6 +3,8 @@ kind: Secret
 metadata:
   name: db
   namespace: a
+  annotations:
+    keyturn.dev/not-copied: namespace-unknown
 stringData:
   password: hunter2
 ---
@@ -11,6 +13,8 @@ kind: Secret
 metadata:
   name: db
   namespace: b
+  annotations:
+    keyturn.dev/not-copied: namespace-unknown
 stringData:
   password: hunter2
 ---
@@ -28,6 +32,9 @@ spec:
         envFrom:
         - secretRef:
             name: db
+    metadata:
+      annotations:
+        keyturn.dev/content-hash: "d6ea771be5b432a6"
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -43,6 +50,9 @@ spec:
         envFrom:
         - secretRef:
             name: db
+    metadata:
+      annotations:
+        keyturn.dev/content-hash: "d6ea771be5b432a6"
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -59,3 +69,6 @@ spec:
         envFrom:
         - secretRef:
             name: db
+    metadata:
+      annotations:
+        keyturn.dev/content-hash: "8b7a3dab3f6cb7af"

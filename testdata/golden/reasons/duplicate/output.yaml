@@ -2,6 +2,8 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: db
+  annotations:
+    keyturn.dev/not-copied: duplicate
 stringData:
   password: hunter2
 ---
@@ -9,6 +11,8 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: db
+  annotations:
+    keyturn.dev/not-copied: duplicate
 stringData:
   password: other
 ---
@@ -24,3 +28,6 @@ spec:
         envFrom:
         - secretRef:
             name: db
+    metadata:
+      annotations:
+        keyturn.dev/content-hash: "2267f2a53253a97c"

@@ -2,6 +2,8 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: db
+  annotations:
+    keyturn.dev/not-copied: missing-key
 stringData:
   password: hunter2
 ---
@@ -45,6 +47,9 @@ spec:
             secretKeyRef:
               name: db
               key: user
+    metadata:
+      annotations:
+        keyturn.dev/content-hash: "8b7a3dab3f6cb7af"
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -3,6 +3,8 @@ kind: Secret
 metadata:
   name: db
   namespace: apps
+  annotations:
+    keyturn.dev/not-copied: namespace-unknown
 stringData:
   password: hunter2
 ---
@@ -28,3 +30,6 @@ spec:
             name: db
         - secretRef:
             name: sealed
+    metadata:
+      annotations:
+        keyturn.dev/content-hash: "8b7a3dab3f6cb7af"

@@ -2,6 +2,8 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: db
+  annotations:
+    keyturn.dev/not-copied: restricted
 stringData:
   password: hunter2
 ---
@@ -29,3 +31,6 @@ spec:
         envFrom:
         - secretRef:
             name: db
+    metadata:
+      annotations:
+        keyturn.dev/content-hash: "8b7a3dab3f6cb7af"

@@ -31,6 +31,7 @@ metadata:
   namespace: other
   annotations:
     keyturn.dev/pin: "true"
+    keyturn.dev/not-copied: namespace-unknown
 stringData:
   password: hunter2
 ---
@@ -48,3 +49,6 @@ spec:
         envFrom:
         - secretRef:
             name: db-cefc053500
+    metadata:
+      annotations:
+        keyturn.dev/content-hash: "55741f7cade4a3da"

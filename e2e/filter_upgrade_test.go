@@ -1,0 +1,42 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"keyturn.dev/keyturn/e2e/harness"
+	"keyturn.dev/keyturn/internal/testkit"
+)
+
+func TestHelmReleaseMovesFromTheFormerFilter(t *testing.T) {
+	former := releaseProgram(t, "0.2.0", "keyturn")
+	onHelms(t, helmPrograms, func(t *testing.T, r *helmRelease) {
+		keyed, keyless := r.helmHost, newHelmCLI(t, r.helmHost.(helmCLI).command.Path, r.namespace)
+		r.helmHost = keyless.withFilter(former)
+		everyPod := r.install("password=one", r.filter)
+		r.expectStarts("install", nil, everyPod)
+		if r.keeps {
+			r.expectStarts("declining a key", keyless.upgrade("password=one", r.filter), nil)
+		}
+		r.expectStarts("the move", keyed.upgrade("password=one", r.filter), everyPod)
+		r.expectStarts("after the move", keyed.upgrade("password=one", r.filter), nil)
+		r.expectStarts("back to the first revision", keyed.rollback(1), everyPod)
+	})
+}
+
+func TestCorpusComesOutAsFromTheFormerFilter(t *testing.T) {
+	t.Parallel()
+	testkit.Corpus(t, "")
+	former, current := releaseProgram(t, "0.2.0", "keyturn"), harness.Program(t, "keyturn")
+	testkit.EachStream(t, func(t *testing.T, _, input string) {
+		for _, flags := range []string{"-n apps", "-n apps --configmaps --tls --release demo"} {
+			want := harness.Command{Path: former, Args: strings.Fields(flags), Stdin: input}.Run(t)
+			got := harness.Command{Path: current, Args: strings.Fields(flags + " --no-hash-key"), Stdin: input}.Run(t)
+			if got.Stdout != want.Stdout || got.ExitCode != want.ExitCode {
+				t.Errorf("%s: exit status %d, and (-0.2.0 +now):\n%s", flags, got.ExitCode, cmp.Diff(want.Stdout, got.Stdout))
+			}
+		}
+	})
+}
