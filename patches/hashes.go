@@ -10,6 +10,9 @@ import (
 func stampHashes(p *plan.Plan) error {
 	for _, w := range p.Workloads {
 		for _, s := range w.Stamps {
+			if s.Parts == nil && !s.Annotations.Exists() { // nothing to set, and nothing to remove
+				continue
+			}
 			for _, hash := range s.Hashes() {
 				if err := setOrRemove(s.Annotations.Get(hash.Annotation), hash.Value, stream.Quoted); err != nil {
 					return err

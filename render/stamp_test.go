@@ -44,6 +44,7 @@ func TestRetainIsTheUsersChoice(t *testing.T) {
 
 func TestAPostRendererKnowsTheHelmThatIsLinkedIn(t *testing.T) {
 	program := exec.Command("go", "run", "./testdata/sdk")
+	program.Env = append(program.Environ(), "CGO_ENABLED=0") // as the programs are built, so that the cache serves
 	program.Stdin = strings.NewReader(readDB)
 	if output, err := program.CombinedOutput(); err != nil || !strings.Contains(string(output), keep) {
 		t.Errorf("%v\n%s", err, output)

@@ -9,18 +9,14 @@ import (
 	"sync"
 
 	"keyturn.dev/keyturn/internal/filter/stream"
+	"keyturn.dev/keyturn/internal/shared/lazy"
 )
 
-// lazily compiles a pattern when it is first needed, which most runs never do.
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
-	variable        = lazily(`\$\{#?[A-Za-z_][^}]*\}`)
-	valsReference   = lazily(`\b(secret)?ref\+[a-z0-9]+://`)
-	vaultInlinePath = lazily(`<path:[^#>]+#[^>]+>`)
-	vaultKey        = lazily(`<[^<>\n]+>`)
+	variable        = lazy.Regexp(`\$\{#?[A-Za-z_][^}]*\}`)
+	valsReference   = lazy.Regexp(`\b(secret)?ref\+[a-z0-9]+://`)
+	vaultInlinePath = lazy.Regexp(`<path:[^#>]+#[^>]+>`)
+	vaultKey        = lazy.Regexp(`<[^<>\n]+>`)
 )
 
 // hasVariable finds what Flux's substitution, envsubst or vals replaces.
@@ -60,14 +56,14 @@ var bankVaults = []valueRule{
 	{
 		example:  "a value such as `vault:secret/data/db#password`, `bao:…` or `vault:v1:…`, also inside `${…}` or a registry's `auth`",
 		words:    []string{"vault:", "bao:"},
-		loose:    lazily(`(^|\$\{)(>>)?(vault|bao):`),
-		strict:   lazily(`(^|\$\{)` + vaultPath + `|^(vault|bao):v\d+:[A-Za-z0-9+/]{38,}=*\s*$`),
+		loose:    lazy.Regexp(`(^|\$\{)(>>)?(vault|bao):`),
+		strict:   lazy.Regexp(`(^|\$\{)` + vaultPath + `|^(vault|bao):v\d+:[A-Za-z0-9+/]{38,}=*\s*$`),
 		prefixes: []string{"vault.security.banzaicloud.io/", bankVaultsPrefix},
 	},
 	{
 		example:  "a value such as `arn:aws:secretsmanager:…` or `arn:aws:ssm:…`, beside the annotation `" + bankVaultsPrefix + "provider`",
 		words:    []string{"arn:aws:"},
-		loose:    lazily(`^arn:aws:(secretsmanager|ssm):`),
+		loose:    lazy.Regexp(`^arn:aws:(secretsmanager|ssm):`),
 		prefixes: []string{bankVaultsPrefix + "provider"},
 	},
 }
@@ -75,7 +71,7 @@ var bankVaults = []valueRule{
 var secretsInjector = []valueRule{{
 	example: "a value such as `vault+kvv2:///store/db/password`, also inside `{{ resolve \"…\" }}`",
 	words:   []string{"vault+kvv2://"},
-	strict:  lazily(`\bvault\+kvv2://\S*/\S`),
+	strict:  lazy.Regexp(`\bvault\+kvv2://\S*/\S`),
 }}
 
 // Webhook is a tool that replaces a reference in a Secret as it is applied.

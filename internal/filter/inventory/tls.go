@@ -1,11 +1,11 @@
 package inventory
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"keyturn.dev/keyturn/internal/filter/config"
+	"keyturn.dev/keyturn/internal/shared/lazy"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
@@ -14,7 +14,7 @@ func (s *Secret) IsIssued() bool {
 	return slices.ContainsFunc(s.Producers, func(p *Producer) bool { return IsCertificate(p.Object) })
 }
 
-var tlsName = regexp.MustCompile(`\b(tls|ssl|crt|certs?|certificates?)\b`)
+var tlsName = lazy.Regexp(`\b(tls|ssl|crt|certs?|certificates?)\b`)
 
 // HoldsTLS reports whether the Secret holds a certificate of its reader's own.
 // A change to this rule changes the mode of releases under --tls-lock.
@@ -23,7 +23,7 @@ func (s *Secret) HoldsTLS() bool {
 		return false
 	}
 	// Of a Secret that is not in the stream, the name is all that there is to go by.
-	isNamedSo := !s.InStream() && tlsName.MatchString(s.Name) && !strings.HasSuffix(s.Name, "."+config.SuffixCACert)
+	isNamedSo := !s.InStream() && tlsName().MatchString(s.Name) && !strings.HasSuffix(s.Name, "."+config.SuffixCACert)
 	return isNamedSo || s.IsIssued() || s.Content().Has(refs.TLSCert)
 }
 

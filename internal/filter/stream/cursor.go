@@ -14,6 +14,14 @@ type cursor struct {
 
 func (c *cursor) seek(line, column int) int {
 	for c.offset < len(c.text) && (c.line < line || (c.line == line && c.column < column)) {
+		if c.line < line { // Only a line's end matters here.
+			rest := c.text[c.offset:]
+			plain := 0
+			for plain < len(rest)-1 && rest[plain] >= ' ' && rest[plain] < utf8.RuneSelf {
+				plain++
+			}
+			c.offset, c.column = c.offset+plain, c.column+plain
+		}
 		r, size := rune(c.text[c.offset]), 1
 		if r >= utf8.RuneSelf {
 			r, size = utf8.DecodeRuneInString(c.text[c.offset:])

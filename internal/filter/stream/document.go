@@ -2,9 +2,10 @@ package stream
 
 import (
 	"encoding/json"
-	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"keyturn.dev/keyturn/internal/shared/lazy"
 )
 
 // document is one YAML document or JSON value.
@@ -72,13 +73,13 @@ func (d *document) read(budget *aliasBudget) error {
 	}
 	d.root = root
 	// Kubernetes reads JSON between markers as YAML, which lacks these escapes.
-	if d.json && d.joined && jsonOnlyEscape.MatchString(d.body) {
+	if d.json && d.joined && jsonOnlyEscape().MatchString(d.body) {
 		d.edits = &edit{reencode: true}
 	}
 	return d.collect(&Field{node: root, document: d}, nil)
 }
 
-var jsonOnlyEscape = regexp.MustCompile(`\\/|\\u[dD][89abAB]`)
+var jsonOnlyEscape = lazy.Regexp(`\\/|\\u[dD][89abAB]`)
 
 func (d *document) parse(text string, budget *aliasBudget) (*Node, *fault) {
 	if d.json {

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strings"
 
+	"keyturn.dev/keyturn/internal/shared/lazy"
 	"keyturn.dev/keyturn/internal/shared/printable"
 )
 
@@ -69,8 +70,8 @@ func (d *document) place(offset int) Place {
 }
 
 var (
-	kindLine      = regexp.MustCompile(`(?m)^kind: *["']?(\w+)["']?\s*$`)
-	metadataBlock = regexp.MustCompile(`(?m)^metadata:\s*?\n(( +).*\n(?: .*\n)*)`)
+	kindLine      = lazy.Regexp(`(?m)^kind: *["']?(\w+)["']?\s*$`)
+	metadataBlock = lazy.Regexp(`(?m)^metadata:\s*?\n(( +).*\n(?: .*\n)*)`)
 )
 
 // errorAt reports on a document that did not parse, so it guesses the kind and
@@ -78,10 +79,10 @@ var (
 func (d *document) errorAt(offset int, problem string) error {
 	place := d.place(offset)
 	opening := d.body[:min(len(d.body), searchedBytes)]
-	if kind := kindLine.FindStringSubmatch(opening); kind != nil {
+	if kind := kindLine().FindStringSubmatch(opening); kind != nil {
 		place.Kind = kind[1]
 	}
-	if block := metadataBlock.FindStringSubmatch(opening); block != nil {
+	if block := metadataBlock().FindStringSubmatch(opening); block != nil {
 		nameLine := regexp.MustCompile(`(?m)^` + block[2] + `name: *["']?([\w.-]+)["']?\s*$`)
 		if name := nameLine.FindStringSubmatch(block[1]); name != nil {
 			place.Name = name[1]

@@ -5,16 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"sort"
 	"strconv"
 	"strings"
+
+	"keyturn.dev/keyturn/internal/shared/lazy"
 )
 
 // searchedBytes bounds the work of describing a broken document.
 const searchedBytes = 1 << 20
 
-var parserMessage = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?(.*)`)
+var parserMessage = lazy.Regexp(`^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
 // hint gives the way out where some text is found.
 type hint struct{ text, wayOut string }
@@ -47,7 +48,7 @@ var advice = []hint{
 const splitList = "Helm 4 splits a List into its items for any post-renderer, so they cannot share an anchor; write the value out in each item"
 
 func syntaxFault(text string, err error) *fault {
-	match := parserMessage.FindStringSubmatch(err.Error())
+	match := parserMessage().FindStringSubmatch(err.Error())
 	message := match[2]
 	if f := jsonFault(text); f != nil && !strings.Contains(message, "max depth") {
 		return f

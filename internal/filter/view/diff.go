@@ -2,11 +2,11 @@ package view
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"keyturn.dev/keyturn/internal/filter/diff"
+	"keyturn.dev/keyturn/internal/shared/lazy"
 )
 
 // maxListed is how many keys or fields a sentence names. JSON has them all.
@@ -78,13 +78,13 @@ func (w wording) causes(roll diff.Roll) []string {
 }
 
 // partOfPod matches a field's path up to the part of the pod that people know it by.
-var partOfPod = regexp.MustCompile(`\.metadata\.((?:annotations|labels)\..*)|[tT]emplate\.spec\.(\w*[cC]ontainers\[\d+\]\.\w+|\w+)`)
+var partOfPod = lazy.Regexp(`\.metadata\.((?:annotations|labels)\..*)|[tT]emplate\.spec\.(\w*[cC]ontainers\[\d+\]\.\w+|\w+)`)
 
 // outline shortens spec.template.spec.containers[0].env[3].value to containers[0].env.
 func outline(fields []string) []string {
 	var parts []string
 	for _, field := range fields {
-		if match := partOfPod.FindStringSubmatch(field); match != nil {
+		if match := partOfPod().FindStringSubmatch(field); match != nil {
 			field = match[1] + match[2]
 		}
 		parts = append(parts, field)
