@@ -28,10 +28,11 @@ type Cluster struct {
 	Clientset  kubernetes.Interface
 	// Client is uncached, and knows the built-in and cert-manager types.
 	Client client.Client
-	// Kubelet is nil in a bare cluster.
+	// Kubelet is nil in a bare cluster, and in one with a real node.
 	Kubelet *Kubelet
 
 	plane       controlPlane
+	hasPods     bool
 	cancel      context.CancelFunc
 	certManager func() error
 	rolloutCRDs func() error
@@ -98,6 +99,7 @@ func (c *Cluster) start(withPods bool) (err error) {
 	if err := c.plane.startControllerManager(c.Kubeconfig); err != nil {
 		return err
 	}
+	c.hasPods = true
 	if c.Kubelet, err = startKubelet(ctx, c.Clientset); err != nil {
 		return err
 	}
@@ -125,7 +127,7 @@ func (c *Cluster) Namespace(t testing.TB) string {
 	stem = strings.Trim(stem[:min(len(stem), 24)], "-")
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "t-" + stem + "-"}}
 	must(t, c.Client.Create(t.Context(), namespace))
-	if c.Kubelet != nil {
+	if c.hasPods {
 		Eventually(t, func() error { return c.admitsPods(t.Context(), namespace.Name) })
 	}
 	return namespace.Name

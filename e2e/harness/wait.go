@@ -15,8 +15,14 @@ const (
 // Eventually waits for check to return nil, and fails with its last error.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	if err := poll(check); err != nil {
-		t.Fatalf("still not so after %s: %v", patience, err)
+	Within(t, patience, check)
+}
+
+// Within is Eventually with a limit of the caller's.
+func Within(t testing.TB, limit time.Duration, check func() error) {
+	t.Helper()
+	if err := pollFor(limit, check); err != nil {
+		t.Fatalf("still not so after %s: %v", limit, err)
 	}
 }
 
@@ -34,12 +40,14 @@ func Consistently(t testing.TB, period time.Duration, check func() error) {
 	}
 }
 
-// poll rests for as long as a slow check took, so that on a busy machine it
+func poll(check func() error) error { return pollFor(patience, check) }
+
+// pollFor rests for as long as a slow check took, so that on a busy machine it
 // leaves time for what it is waiting for.
-func poll(check func() error) error {
+func pollFor(limit time.Duration, check func() error) error {
 	for start := time.Now(); ; {
 		asked := time.Now()
-		if err := check(); err == nil || asked.Sub(start) > patience {
+		if err := check(); err == nil || asked.Sub(start) > limit {
 			return err
 		}
 		time.Sleep(min(max(time.Since(asked), pollInterval), longestRest))

@@ -25,6 +25,8 @@ type run struct {
 	started, ends time.Time
 	// killed means that its end no longer depends on the app.
 	killed bool
+	// reaped means that the kubelet has acted on the probe that ended it.
+	reaped bool
 	// lag is how long the kubelet takes to notice its start or its end.
 	lag                time.Duration
 	seenStart, seenEnd bool
@@ -46,6 +48,15 @@ func (r *run) isRunning(now time.Time) bool {
 }
 
 func (r *run) hasEnded(now time.Time) bool { return r != nil && !r.isRunning(now) }
+
+func (r *run) awaitsReaping() bool {
+	return !r.reaped && (r.app.End == LivenessKill || r.app.End == StartupKill)
+}
+
+// passedProbe reports whether its readiness probe passed before it ended.
+func (r *run) passedProbe() bool {
+	return !r.app.NoProbe && !r.readyAt().IsZero() && r.isRunning(r.readyAt())
+}
 
 // readyAt is zero if it never is.
 func (r *run) readyAt() time.Time {
@@ -70,7 +81,9 @@ func (r *run) next(synced time.Time) (at time.Time) {
 	if ready := r.readyAt(); ready.After(synced) && r.isRunning(ready) {
 		at = earliest(at, ready)
 	}
-	if !r.ends.IsZero() {
+	if r.awaitsReaping() {
+		at = earliest(at, r.ends)
+	} else if !r.ends.IsZero() {
 		at = earliest(at, r.ends.Add(r.lag))
 	}
 	return at

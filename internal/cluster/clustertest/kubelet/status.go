@@ -51,6 +51,9 @@ func (p *Pod) containerStatus(c *container) corev1.ContainerStatus {
 	status := corev1.ContainerStatus{Name: c.name, Image: c.image, RestartCount: c.restarts, Started: new(false)}
 	status.LastTerminationState.Terminated = c.former.terminated()
 	if c.shown = c.waiting; c.run != nil {
+		if !c.run.seenEnd && c.run.hasEnded(now) && c.run.passedProbe() {
+			p.due = earliest(p.due, now.Add(notice)) // The probe fails now, which causes one more sync.
+		}
 		c.run.seenStart, c.run.seenEnd = true, c.run.hasEnded(now)
 	}
 	switch {

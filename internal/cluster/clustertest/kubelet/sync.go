@@ -29,11 +29,26 @@ func (p *Pod) sync(ask func() App) {
 				p.due = p.synced.Add(notice) // The sandbox's start causes a sync too.
 			}
 		}
+	case p.reap(ask):
 	default:
 		if p.publish(); !p.Finished() {
 			p.startContainers(ask)
 		}
 	}
+}
+
+// reap starts the containers that a probe has just ended, and reports whether there was one. The
+// kubelet kills and starts in one sync, so the status never says terminated. It reckons the back-off
+// from the exit before, the last that it has seen, so the first restarts come at once.
+func (p *Pod) reap(ask func() App) (found bool) {
+	for _, c := range p.containers {
+		if c.run.hasEnded(p.synced) && c.run.awaitsReaping() {
+			if c.run.reaped, found = true, true; p.restarts(c) && !p.backsOff(c, c.former) {
+				p.start(c, ask)
+			}
+		}
+	}
+	return found
 }
 
 // runsInto reports whether an obstacle holds the pod up, and has it tried again when that ends.
@@ -62,7 +77,10 @@ func (p *Pod) startContainers(ask func() App) {
 	initialized := p.isInitialized()
 	for _, c := range p.containers {
 		if c.run == nil || c.run.hasEnded(p.synced) && p.restarts(c) {
-			if p.start(c, ask); c.waiting != c.shown && c.waiting.Reason != "" {
+			if !p.backsOff(c, c.run) {
+				p.start(c, ask)
+			}
+			if c.waiting != c.shown && c.waiting.Reason != "" {
 				p.retryFrom(p.synced)
 			}
 		}
@@ -72,16 +90,23 @@ func (p *Pod) startContainers(ask func() App) {
 	}
 }
 
+// backsOff reports whether it is too soon after a run's end to start a container again.
+func (p *Pod) backsOff(c *container, ended *run) bool {
+	if ended == nil {
+		return false
+	}
+	until := c.crashes.until(ended.ends)
+	if !p.synced.Before(until) {
+		c.crashes.try(p.synced)
+		return false
+	}
+	c.wait("CrashLoopBackOff", fmt.Sprintf("back-off %s restarting failed container=%s", c.crashes.period, c.name))
+	p.retryFrom(until)
+	return true
+}
+
 func (p *Pod) start(c *container, ask func() App) {
 	now := p.synced
-	if c.run != nil {
-		if until := c.crashes.until(c.run.ends); now.Before(until) {
-			c.wait("CrashLoopBackOff", fmt.Sprintf("back-off %s restarting failed container=%s", c.crashes.period, c.name))
-			p.retryFrom(until)
-			return
-		}
-		c.crashes.try(now)
-	}
 	switch app := ask(); {
 	case c.run == nil && p.runsInto(app, PullError):
 		if now.Before(c.pulls.until(c.pulls.tried)) {
