@@ -54,13 +54,14 @@ func (s clusterSite) installAdmission(mode string, values ...string) admissionRe
 
 func (s clusterSite) prepareAdmission(mode string, values ...string) admissionRelease {
 	s.t.Helper()
+	s.RecordCRD(s.t)
 	r := admissionRelease{site: s, home: clusterSiteIn(s.t, s.Cluster), mode: mode, chart: s.t.TempDir(), address: harness.FreeAddress(s.t)}
 	s.must(os.CopyFS(r.chart, os.DirFS(harness.Root("deploy", "keyturn-controller"))))
 	s.must(os.WriteFile(filepath.Join(r.chart, "templates", "admission-service.yaml"), []byte(loopbackService), 0o600))
 	_, port, err := net.SplitHostPort(r.address)
 	s.must(err)
 	r.values = append([]string{
-		"image.repository=keyturn", "replicas=0", "namespaces={" + s.ns + "}", "sync.debounce=" + clusterDebounce.String(),
+		"image.repository=keyturn", "crds.install=false", "replicas=0", "namespaces={" + s.ns + "}", "sync.debounce=" + clusterDebounce.String(),
 		// The longest timeout, since a busy machine must not unbind a pod.
 		"admission.mode=" + mode, "admission.port=" + port, "admission.timeoutSeconds=30",
 	}, values...)

@@ -201,7 +201,7 @@ func TestAdmissionChartAsRendered(t *testing.T) {
 		s.must(clusterExpect("objects at "+want+" where "+served+" is served", objects, 4))
 	}
 	// The other tests replace the Service. This is the real one, under the most awkward name of a release.
-	manifests := template("1.x"+strings.Repeat("y", 50), "--set=admission.mode=webhook,replicas=2").Output(t)
+	manifests := template("1.x"+strings.Repeat("y", 50), "--set=admission.mode=webhook,replicas=2,crds.install=false").Output(t)
 	s.Command(harness.Tool(t, "kubectl"), "create", "--dry-run=server", "--filename=-").WithStdin(manifests).Output(t)
 	if regexp.MustCompile(`(?m)^\s*(caBundle|data):`).MatchString(manifests) {
 		t.Error("the chart states a field that the controller writes, which Argo CD would show as drift")

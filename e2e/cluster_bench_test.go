@@ -39,7 +39,7 @@ func BenchmarkController(b *testing.B) {
 	harness.Program(b, "keyturn-controller")
 	for b.Loop() {
 		// No rollout ever finishes here, so there can be no cap.
-		c := s.controllerWith(rights, "--max-in-flight=0", "--debounce", benchDebounce.String(), "--loop-limit=0")
+		c := s.controllerWith(rights, "--max-in-flight=0", clusterSoak, "--debounce", benchDebounce.String(), "--loop-limit=0")
 		start := time.Now()
 		c.start()
 		b.ReportMetric(time.Since(start).Seconds(), "s-to-ready")

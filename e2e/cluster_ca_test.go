@@ -43,14 +43,14 @@ func TestClusterPublishesTheCA(t *testing.T) {
 	s.must(clusterExpect("the annotations while an old leaf is there", fmt.Sprint(annotations()), "map[keyturn.dev/ca-source:demo.ca-tls replicate:everywhere]"))
 
 	s.setSecret("demo.tls", second.Issue(t, "web").Data(second)...)
-	s.plugin("sync")
+	s.sync()
 	unusedFor := func(period time.Duration) {
 		since := time.Now().Add(-period).UTC().Format(time.RFC3339)
 		value := regexp.MustCompile(`\d{4}-[^"]*Z`).ReplaceAllString(annotations()["keyturn.dev/unused-cas"], since)
 		s.patch("Secret/"+published, "metadata: {annotations: {keyturn.dev/unused-cas: "+strconv.Quote(value)+"}}")
 	}
 	unusedFor(23 * time.Hour)
-	s.expectLine(s.plugin("sync"), published, "unchanged")
+	s.expectLine(s.sync(), published, "unchanged")
 	s.awaitPublished(published, second.Certificate+first.Certificate)
 	unusedFor(25 * time.Hour)
 	s.awaitPublished(published, second.Certificate)
@@ -75,7 +75,7 @@ func TestClusterPublishesOverNothing(t *testing.T) {
 	s.setSecret("abroad", leaf.Data(ca)...)
 	s.publishAs("abroad", "default/ca")
 
-	output := s.plugin("sync")
+	output := s.sync()
 	c := s.controller().start()
 	for source, why := range map[string]string{"clash": "is not keyturn's", "acme": "no certificate in ca.crt", "abroad": "cannot be the name"} {
 		s.expectLine(output, "warning: Secret/"+source, why)
@@ -102,7 +102,7 @@ func TestClusterPublishesNoStrangersCA(t *testing.T) {
 	s.publishAs("a-stranger", published)
 	sync := func(why, want string) {
 		t.Helper()
-		s.expectLine(s.plugin("sync"), "warning: Secret/a-stranger", why)
+		s.expectLine(s.sync(), "warning: Secret/a-stranger", why)
 		s.must(clusterExpect(published, string(s.secretData(published)["ca.crt"]), want))
 	}
 	sync("does not vouch", first.Certificate)

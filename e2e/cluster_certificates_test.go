@@ -16,7 +16,7 @@ func (s clusterSite) serveTLS(pairs ...string) {
 	s.t.Helper()
 	s.setSecret("tls", pairs...)
 	s.deploy("Deployment/web", "tls", clusterMount("secret: {secretName: tls}"))
-	s.plugin("sync")
+	s.sync()
 }
 
 func TestClusterAForgottenPauseOutlastsNoCertificateUnseen(t *testing.T) {
@@ -37,7 +37,7 @@ func TestClusterAForgottenPauseOutlastsNoCertificateUnseen(t *testing.T) {
 		s.AwaitRollout(t, s.ns, web)
 	}
 	s.setSecret("tls", ca.Issue(t, "web").Data(ca)...)
-	s.expectLine(s.plugin("sync"), web+" not rolled", "keyturn.dev/paused")
+	s.expectLine(s.sync(), web+" not rolled", "keyturn.dev/paused")
 	s.expectLine(s.run(3, s.pluginCommand("status", "--exit-code")), web, "CertificateExpiring", held.Expires.UTC().Format(time.RFC3339), "keyturn.dev/paused")
 }
 
@@ -55,15 +55,15 @@ func TestClusterExpiredCertificates(t *testing.T) {
 
 	s.annotate(web, "paused", "true")
 	s.setSecret("tls", renewed.Data(ca)...)
-	s.plugin("sync")
+	s.sync()
 	expectExpiry(held)
 	s.annotate(web, "paused", "")
-	s.expectLine(s.plugin("sync"), web+" rolled")
+	s.expectLine(s.sync(), web+" rolled")
 	s.AwaitRollout(t, s.ns, web)
 	expectExpiry(renewed)
 
 	s.setSecret("tls", expired().Data(ca)...)
-	s.expectLine(s.plugin("sync"), web+" not rolled", "tls.crt expired")
+	s.expectLine(s.sync(), web+" not rolled", "tls.crt expired")
 	s.awaitProblem(web, "InvalidCertificate")
 	expectExpiry(renewed)
 }
@@ -82,7 +82,7 @@ func TestClusterRollsRenewalsThatOnlyOpenSSLLoads(t *testing.T) {
 	renew := func(certificate, key string, args ...string) string {
 		s.AwaitRollout(t, s.ns, web)
 		s.setSecret("tls", "tls.crt", certificate, "tls.key", key)
-		return s.plugin(append(args, "sync", "--loop-limit=0")...)
+		return s.plugin(append(args, "sync", clusterSoak, "--loop-limit=0")...)
 	}
 	for _, options := range []string{p256 + " -set_serial -5", p256 + " -pkeyopt ec_param_enc:explicit", "-newkey rsa-pss", p256 + " -outform DER"} {
 		t.Log(options)
@@ -92,5 +92,5 @@ func TestClusterRollsRenewalsThatOnlyOpenSSLLoads(t *testing.T) {
 	certificate, other := issue(p256)
 	s.expectLine(renew(certificate[:len(certificate)/2], other), web+" not rolled", "tls.crt")
 	s.expectLine(renew(certificate, key), web+" not rolled", "does not match")
-	s.expectLine(s.plugin("sync", "--force", web), web+" rolled")
+	s.expectLine(s.sync("--force", web), web+" rolled")
 }

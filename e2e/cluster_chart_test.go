@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -89,14 +90,14 @@ func TestClusterChartForAllNamespaces(t *testing.T) {
 	c := s.controllerWith(rights, home.chartArgs()...).start()
 
 	ids := []string{"Deployment/a", "StatefulSet/b", "DaemonSet/c"}
-	s.setPassword("db", 0)
+	s.setOwnPasswords(0, ids...)
 	s.setPassword("unfollowed", 0)
 	for _, id := range ids {
-		s.deploy(id, "secret/db", clusterPod("db")+", volumes: [{name: v, secret: {secretName: unfollowed}}]")
+		s.deploy(id, "secret/"+path.Base(id), clusterPod(path.Base(id))+", volumes: [{name: v, secret: {secretName: unfollowed}}]")
 	}
 	s.awaitBaseline(ids...)
 	for n := 1; n <= 2; n++ {
-		s.setPassword("db", n)
+		s.setOwnPasswords(n, ids...)
 		for _, id := range ids {
 			c.awaitMetric(fmt.Sprintf(`keyturn_rolls_total{namespace="NS",workload="%s"} %d`, id, n))
 		}
@@ -121,6 +122,9 @@ func TestClusterChartForAllNamespaces(t *testing.T) {
 		used := map[string]bool{"get namespaces": true, "get deployments.apps": true, "get statefulsets.apps": true, "get daemonsets.apps": true}
 		// The tests of live pins use these.
 		used["get serviceaccounts"], used["delete pods"] = true, true
+		for _, verb := range []string{"get", "create", "patch", "delete"} {
+			used[verb+" rotationrecords.keyturn.dev"] = true
+		}
 		// This cluster has no cert-manager.
 		used["list certificates.cert-manager.io"] = true
 		for _, r := range c.Requests(func(r harness.Request) bool {
@@ -147,7 +151,7 @@ func TestClusterChartForAllNamespaces(t *testing.T) {
 
 	// -A would meet other tests' objects in the shared cluster too.
 	all := bare.Command(harness.Program(t, "kubectl-keyturn"), "status", "-A")
-	s.expectLine(s.run(0, all), s.ns, "StatefulSet/b", "secret/db", "rolling")
+	s.expectLine(s.run(0, all), s.ns, "StatefulSet/b", "secret/b", "rolling")
 }
 
 func TestClusterChartForListedNamespaces(t *testing.T) {
@@ -189,7 +193,7 @@ func TestClusterNamesAMissingRight(t *testing.T) {
 	})
 	s.must(s.Client.Update(t.Context(), role))
 
-	c := s.controllerWith(rights, "--namespaces", s.ns, "--debounce=100ms", "--min-age=0", "--grace=0")
+	c := s.controllerWith(rights, "--namespaces", s.ns, clusterSoak, "--debounce=100ms", "--min-age=0", "--grace=0")
 	c.launch()
 	c.awaitLog("a right is missing", "patch deployments.apps in namespace "+s.ns)
 	c.awaitLog("cannot watch", "missing the right to list cronjobs.batch in namespace "+s.ns)

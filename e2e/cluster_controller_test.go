@@ -18,13 +18,18 @@ import (
 	"keyturn.dev/keyturn/e2e/harness"
 )
 
-const clusterDebounce = 200 * time.Millisecond
+const (
+	clusterDebounce = 200 * time.Millisecond
+	// clusterSoak is for tests in which no pod fails late.
+	clusterSoak = "--soak=100ms"
+)
 
 // installChart installs the controller's chart in the site's namespace, as the
 // release keyturn, and returns the rights of its ServiceAccount.
 func (s clusterSite) installChart(values ...string) *rest.Config {
 	s.t.Helper()
-	args := []string{"install", "keyturn", harness.Root("deploy", "keyturn-controller"), "--namespace", s.ns, "--set", "image.repository=keyturn"}
+	s.RecordCRD(s.t)
+	args := []string{"install", "keyturn", harness.Root("deploy", "keyturn-controller"), "--namespace", s.ns, "--set", "image.repository=keyturn,crds.install=false,sync.soak=100ms"}
 	for _, value := range values {
 		args = append(args, "--set", value)
 	}
@@ -60,7 +65,7 @@ type clusterController struct {
 // controller prepares one that serves the site alone, with the chart's rights.
 func (s clusterSite) controller(args ...string) *clusterController {
 	s.t.Helper()
-	return s.controllerWith(s.chartRights(), append([]string{"--namespaces", s.ns, "--debounce", clusterDebounce.String()}, args...)...)
+	return s.controllerWith(s.chartRights(), append([]string{"--namespaces", s.ns, "--debounce", clusterDebounce.String(), clusterSoak}, args...)...)
 }
 
 func (s clusterSite) controllerWith(rights *rest.Config, args ...string) *clusterController {

@@ -38,18 +38,18 @@ func TestClusterSyncOfASecretThatAppearsLater(t *testing.T) {
 	s := newClusterSite(t)
 	const changed, untouched = "Deployment/changed", "Deployment/untouched"
 	s.apply(clusterWorkload(changed, "changed", clusterPod("changed")), clusterWorkload(untouched, "untouched", clusterPod("untouched")))
-	s.plugin("sync")
+	s.sync()
 	s.setPassword("changed", 0)
 	s.setPassword("untouched", 0)
 	s.awaitPasswords(changed, 0)
 	s.awaitPasswords(untouched, 0)
 	s.setPassword("changed", 1)
 
-	output := s.plugin("sync")
+	output := s.sync()
 	s.expectLine(output, changed+" rolled")
 	s.expectLine(output, untouched+" unchanged")
 	s.awaitPasswords(changed, 0, 1)
-	s.expectLine(s.plugin("sync"), changed+" unchanged")
+	s.expectLine(s.sync(), changed+" unchanged")
 }
 
 // clusterWithEachSyncer runs a test with the controller, and with `kubectl keyturn
@@ -62,7 +62,7 @@ func clusterWithEachSyncer(t *testing.T, test func(s clusterSite, sync func())) 
 	})
 	t.Run("sync", func(t *testing.T) {
 		s := newClusterSite(t)
-		test(s, func() { s.expectNoValue(s.pluginCommand("sync", "--loop-limit=0").Run(t).Stderr) })
+		test(s, func() { s.expectNoValue(s.pluginCommand("sync", clusterSoak, "--loop-limit=0").Run(t).Stderr) })
 	})
 }
 

@@ -66,7 +66,7 @@ func TestClusterRollsADeclaredKind(t *testing.T) {
 	c.kill()
 	s.setPassword("db", 2)
 	sync := func(workload string) string {
-		return s.plugin("sync", "--kinds", "StatefulSet."+group+"=spec.workers.template", workload)
+		return s.sync("--kinds", "StatefulSet."+group+"=spec.workers.template", workload)
 	}
 	s.expectLine(sync(custom), custom+" rolled")
 	s.awaitPhase(custom, "Healthy", "custom", 0, 1, 2)
@@ -81,7 +81,7 @@ func TestClusterReportsAPatchThatTheCRDPrunes(t *testing.T) {
 	s.installKind("Pool", group, "{type: object, properties: {template: {type: object, properties: {metadata: {type: object}, spec: "+clusterAnyFields+"}}}}")
 	s.setPassword("db", 0)
 	s.Apply(t, s.ns, clusterCustom("Pool", group, "template: {metadata: {}, spec: {"+clusterPod("db")+"}}"))
-	c := s.controllerWith(s.Config, "--namespaces", s.ns, "--debounce=100ms", "--kinds", "Pool."+group).start()
+	c := s.controllerWith(s.Config, "--namespaces", s.ns, clusterSoak, "--debounce=100ms", "--kinds", "Pool."+group).start()
 	s.awaitBaseline("Pool-" + group + "/web")
 
 	s.setPassword("db", 1)

@@ -60,7 +60,7 @@ func (s clusterSite) narrowRights(name string, listed bool) {
 	}
 	s.must(s.Client.Get(s.t.Context(), key, role))
 	*rules = slices.DeleteFunc(*rules, func(rule rbacv1.PolicyRule) bool {
-		return rule.Resources[0] == "rollouts" || rule.Resources[0] == "namespaces"
+		return slices.Contains([]string{"rollouts", "namespaces", "rotationrecords"}, rule.Resources[0])
 	})
 	*rules = append(*rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get"}})
 	s.must(s.Client.Update(s.t.Context(), role))

@@ -145,7 +145,7 @@ func TestClusterPause(t *testing.T) {
 		s.setPassword("web", i+1)
 		c.awaitMetric(`keyturn_pending_rolls{namespace="NS",reason="` + pause.reason + `",workload="Deployment/web"} 1`)
 		s.expectLine(s.awaitEvent(web, pause.reason), "secret/web changed", "keyturn.dev/paused")
-		s.expectLine(s.plugin("sync"), "Deployment/web not rolled", "keyturn.dev/paused")
+		s.expectLine(s.sync(), "Deployment/web not rolled", "keyturn.dev/paused")
 		s.must(clusterExpect("the live-hash while paused", s.liveHash(web), before))
 
 		s.patch(pause.on, `metadata: {annotations: {keyturn.dev/paused: null}}`)
@@ -157,9 +157,10 @@ func TestClusterPause(t *testing.T) {
 func TestClusterCapsRollsInFlight(t *testing.T) {
 	s := newClusterSite(t)
 	ids := []string{"Deployment/a", "Deployment/b", "StatefulSet/c", "DaemonSet/d"}
-	s.setPassword("db", 0)
+	s.setOwnPasswords(0, ids...)
 	for _, id := range ids {
-		s.deploy(id, "secret/db", clusterPod("db"))
+		s.apply(clusterOwnFollower(id))
+		s.AwaitRollout(t, s.ns, id)
 	}
 	c := s.controller("--max-in-flight=2").start()
 	s.awaitBaseline(ids...)
@@ -167,7 +168,7 @@ func TestClusterCapsRollsInFlight(t *testing.T) {
 		return clusterExpect("workloads rolled", len(slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return s.liveHash(id) == "" })), 2)
 	}
 	resume := s.Kubelet.Stall(s.ns)
-	s.setPassword("db", 1)
+	s.setOwnPasswords(1, ids...)
 	harness.Eventually(t, twoRolled)
 
 	c.kill()
@@ -201,7 +202,7 @@ func TestClusterStopsALoop(t *testing.T) {
 	c.expectNoRoll("a loop, after a restart,", func() { c.kill(); c.start() })
 	s.awaitPasswords(web, 0, 1, 2)
 
-	s.expectLine(s.plugin("sync", "deploy/web", "--force"), "Deployment/web rolled")
+	s.expectLine(s.sync("deploy/web", "--force"), "Deployment/web rolled")
 	s.awaitPasswords(web, 0, 1, 2, 3)
 }
 
@@ -240,19 +241,19 @@ func TestClusterSyncOnce(t *testing.T) {
 	s := newClusterSite(t)
 	s.follower("a")
 	s.follower("b")
-	s.expectLine(s.plugin("sync", "--dry-run"), "Deployment/a baseline recorded (dry run)")
+	s.expectLine(s.sync("--dry-run"), "Deployment/a baseline recorded (dry run)")
 	s.must(clusterExpect("whether a dry run made a baseline", s.get("Secret/keyturn.deployment.a") != nil, false))
-	s.expectLine(s.plugin("sync"), "Deployment/a baseline recorded")
+	s.expectLine(s.sync(), "Deployment/a baseline recorded")
 	s.expectNoValue(string(s.secretData("keyturn.deployment.a")["baseline"]))
-	s.expectLine(s.plugin("sync"), "Deployment/a unchanged")
+	s.expectLine(s.sync(), "Deployment/a unchanged")
 
 	s.setPassword("a", 1)
 	s.setPassword("b", 1)
-	s.expectLine(s.plugin("sync", "--dry-run"), "Deployment/a rolled: secret/a changed (password) (dry run)")
+	s.expectLine(s.sync("--dry-run"), "Deployment/a rolled: secret/a changed (password) (dry run)")
 	s.must(clusterExpect("the live-hash after a dry run", s.liveHash("Deployment/a"), ""))
 
 	resume := s.Kubelet.Stall(s.ns)
-	running := s.pluginCommand("sync", "--max-in-flight=1").Start(t)
+	running := s.pluginCommand("sync", clusterSoak, "--max-in-flight=1").Start(t)
 	harness.Eventually(t, func() error { return clusterLine(running.Output(), "Deployment/b waits") })
 	s.must(clusterExpect("the live-hash of the second workload", s.liveHash("Deployment/b"), ""))
 	resume()
@@ -271,18 +272,18 @@ func TestClusterBaselineIsKeyturnsOwn(t *testing.T) {
 	s.expectLine(s.run(1, s.pluginCommand("sync")), baseline, "is not keyturn's")
 	s.must(clusterExpect("someone else's Secret", string(s.secretData(baseline)["password"]), "hunter9"))
 	s.remove("Secret/" + baseline)
-	s.plugin("sync")
+	s.sync()
 
 	s.setSecret(baseline, "baseline", "{")
-	s.expectLine(s.plugin("sync"), "warning: Deployment/web", "damaged")
+	s.expectLine(s.sync(), "warning: Deployment/web", "damaged")
 
 	// An orphaning delete leaves the pods, so their baseline still holds.
 	s.kubectl("delete", "deployment/web", "--cascade=orphan")
 	s.setPassword("web", 1)
 	s.deploy("Deployment/web", "secret/web", clusterPod("web"))
-	s.expectLine(s.plugin("sync"), "Deployment/web rolled")
+	s.expectLine(s.sync(), "Deployment/web rolled")
 	s.must(clusterExpect("the baseline's owner", s.get("Secret/" + baseline).GetOwnerReferences()[0].UID, s.get("Deployment/web").GetUID()))
 
 	s.patch("Deployment/web", `metadata: {annotations: {keyturn.dev/follow: "secret/other/web,web"}}`)
-	s.expectLine(s.plugin("sync"), "warning: Deployment/web", `cannot read the entry "secret/other/web"`)
+	s.expectLine(s.sync(), "warning: Deployment/web", `cannot read the entry "secret/other/web"`)
 }

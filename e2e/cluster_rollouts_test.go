@@ -79,9 +79,9 @@ func TestClusterArgoRolloutRollsOnce(t *testing.T) {
 
 			c.kill()
 			s.setPassword("db", 2)
-			s.expectLine(s.plugin("sync", "rollout/web"), holder+" rolled")
+			s.expectLine(s.sync("rollout/web"), holder+" rolled")
 			s.awaitPhase(clusterRollout, "Healthy", "web", 0, 1, 2)
-			s.expectLine(s.plugin("sync"), holder+" unchanged")
+			s.expectLine(s.sync(), holder+" unchanged")
 			s.expectNoProblem()
 		})
 	}
@@ -102,7 +102,7 @@ func TestClusterArgoRolloutAtAStep(t *testing.T) {
 			s.steer("abort")
 			s.awaitPhase(clusterRollout, "Degraded", "web", 0, 1)
 			s.awaitRollHealth(holder, kinds.Failed)
-			s.awaitProblem(holder, "RollFailed")
+			s.awaitProblem(holder, "Halted", "its own controller reports that the rollout failed")
 			c.catchUp()
 			c.awaitRolls(holder, 1)
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,10 +21,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"keyturn.dev/keyturn/e2e/harness"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/history"
+	"keyturn.dev/keyturn/internal/cluster/record"
 	"keyturn.dev/keyturn/internal/cluster/status"
 	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
@@ -79,7 +84,7 @@ func (s clusterSite) apply(manifests ...string) {
 var clusterAPIVersions = map[string]string{
 	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1", "ControllerRevision": "apps/v1",
 	"Job": "batch/v1", "CronJob": "batch/v1", "Secret": "v1", "ConfigMap": "v1", "Pod": "v1", "ReplicationController": "v1", "Namespace": "v1",
-	"ResourceQuota": "v1", "Rollout": "argoproj.io/v1alpha1",
+	"ResourceQuota": "v1", "Rollout": "argoproj.io/v1alpha1", record.Kind: record.APIVersion,
 }
 
 // object stands for "Kind/name", or for "Kind.group/name" at v1.
@@ -157,6 +162,19 @@ func (s clusterSite) setSecret(name string, pairs ...string) {
 func (s clusterSite) setPassword(name string, n int) {
 	s.t.Helper()
 	s.setSecret(name, "password", fmt.Sprint(clusterValue, n))
+}
+
+// setOwnPasswords writes the Secret that has each workload's name. With no reader in common, none waits for another's try.
+func (s clusterSite) setOwnPasswords(n int, ids ...string) {
+	s.t.Helper()
+	for _, id := range ids {
+		s.setPassword(path.Base(id), n)
+	}
+}
+
+// clusterOwnFollower is the manifest of a workload that follows and reads the Secret of its own name.
+func clusterOwnFollower(id string) string {
+	return clusterWorkload(id, "secret/"+path.Base(id), clusterPod(path.Base(id)))
 }
 
 // secretData returns nil if there is no such Secret.
@@ -243,6 +261,43 @@ func (s clusterSite) awaitBaseline(ids ...string) {
 	}
 }
 
+const clusterRecord = record.Kind + "/" + record.Name
+
+// record returns the namespace's RotationRecord, which is empty if there is none.
+func (s clusterSite) record() record.Record {
+	s.t.Helper()
+	object := s.get(clusterRecord)
+	if object == nil {
+		return record.Record{}
+	}
+	whole, err := object.MarshalJSON()
+	s.must(err)
+	stored, err := record.Parse(whole)
+	s.must(err)
+	return stored
+}
+
+// awaitRecorded waits until a workload's last roll is over, and on record as such.
+func (s clusterSite) awaitRecorded(id string) {
+	s.t.Helper()
+	harness.Eventually(s.t, func() error {
+		pins := refs.Object(s.get(id).Object).Get("spec", "template", "metadata", "annotations", marks.Pins).Text()
+		if place := s.record().State.Readers[id]; place.Move.IsUnderWay() || place.Pins.String() != pins {
+			return fmt.Errorf("%s has the pins %q, and the record says %+v", id, pins, place)
+		}
+		data := s.secretData(clusterBaseline(id))
+		if data == nil {
+			return nil
+		}
+		stored, err := baseline.Parse(data[baseline.DataKey])
+		if err != nil {
+			return err
+		}
+		last := stored.Last()
+		return clusterExpect("whether a roll of "+id+" is under way", stored.Intent != nil || last != nil && last.Outcome == history.UnderWay, false)
+	})
+}
+
 // passwords returns what each pod of a workload has started with, oldest first.
 func (s clusterSite) passwords(name string) []string {
 	return s.started(name, func(start harness.Start) string { return start.Env["PASSWORD"] })
@@ -315,6 +370,12 @@ func (s clusterSite) pluginCommand(args ...string) harness.Command {
 func (s clusterSite) plugin(args ...string) string {
 	s.t.Helper()
 	return s.run(0, s.pluginCommand(args...))
+}
+
+// sync runs that command, with a short soak.
+func (s clusterSite) sync(args ...string) string {
+	s.t.Helper()
+	return s.plugin(append([]string{"sync", clusterSoak}, args...)...)
 }
 
 func (s clusterSite) run(wantStatus int, command harness.Command) string {

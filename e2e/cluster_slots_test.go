@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"testing"
 
@@ -19,7 +20,8 @@ func TestClusterBrokenWorkloadsHoldNoOneElsesSlot(t *testing.T) {
 	for i := range 5 {
 		follower, bystander := fmt.Sprint("Deployment/follower-", i), fmt.Sprint("Deployment/bystander-", i)
 		followers = append(followers, follower)
-		tenant.apply(clusterWorkload(follower, "token", clusterPod("token")), clusterWorkload(bystander, "", clusterPod("token")))
+		tenant.setOwnPasswords(0, follower)
+		tenant.apply(clusterOwnFollower(follower), clusterWorkload(bystander, "", clusterPod("token")))
 		for _, id := range []string{follower, bystander} {
 			tenant.patch(id, `spec: {template: {metadata: {annotations: {keyturn.dev/live-hash: forged}}}}`)
 			tenant.patch(id, `metadata: {managedFields: [{manager: keyturn, operation: Update, apiVersion: apps/v1, time: "2099-01-01T00:00:00Z",
@@ -38,7 +40,7 @@ func TestClusterBrokenWorkloadsHoldNoOneElsesSlot(t *testing.T) {
 			before[id] = tenant.liveHash(id)
 		}
 		clusterNextSecond()
-		tenant.setPassword("token", n)
+		tenant.setOwnPasswords(n, followers...)
 		for _, id := range followers {
 			harness.Eventually(t, func() error {
 				return clusterExpect("whether "+id+" has rolled", tenant.liveHash(id) != before[id], true)
@@ -53,23 +55,23 @@ func TestClusterBrokenWorkloadsHoldNoOneElsesSlot(t *testing.T) {
 func TestClusterSaysWhoWaitsForASlot(t *testing.T) {
 	s := newClusterSite(t)
 	const due, slots = 12, 5
-	s.setPassword("db", 0)
 	var ids []string
 	for i := range due {
 		ids = append(ids, fmt.Sprintf("Deployment/app-%02d", i))
-		s.apply(clusterWorkload(ids[i], "db", clusterPod("db")))
+		s.setOwnPasswords(0, ids[i])
+		s.apply(clusterOwnFollower(ids[i]))
 	}
 	for _, id := range ids {
 		s.awaitPasswords(id, 0)
 	}
-	s.plugin("sync")
-	s.setPassword("db", 1)
-	output := s.plugin("sync", "--dry-run")
+	s.sync()
+	s.setOwnPasswords(1, ids...)
+	output := s.sync("--dry-run")
 	s.must(clusterExpect("rolls and waits in\n"+output, [2]int{strings.Count(output, " rolled:"), strings.Count(output, " would wait:")}, [2]int{slots, due - slots}))
 	s.must(clusterExpect("the Events of a dry run", len(s.events()), 0))
 
 	resume := s.Kubelet.Stall(s.ns)
-	running := s.pluginCommand("sync").Start(t)
+	running := s.pluginCommand("sync", clusterSoak).Start(t)
 	harness.Eventually(t, func() error { return clusterExpect("waits", strings.Count(running.Output(), " waits:"), due-slots) })
 	var holders, messages []string
 	for _, w := range s.status().Workloads {
@@ -87,6 +89,23 @@ func TestClusterSaysWhoWaitsForASlot(t *testing.T) {
 	resume()
 	for _, id := range ids {
 		s.awaitPasswords(id, 0, 1)
-		s.expectLine(s.awaitEvent(id, "Rolled"), "secret/db changed")
+		s.expectLine(s.awaitEvent(id, "Rolled"), "secret/"+path.Base(id)+" changed")
 	}
+}
+
+func TestClusterFollowersStopAtOneThatCrashes(t *testing.T) {
+	s := newClusterSite(t)
+	const first, second = "Deployment/a", "Deployment/b"
+	s.setPassword("db", 0)
+	s.deploy(first, "secret/db", clusterPod("db"))
+	s.deploy(second, "secret/db", clusterPod("db"))
+	c := s.controller().start()
+	s.awaitBaseline(first, second)
+
+	s.Kubelet.Crash(s.ns, harness.Got("hunter1"))
+	s.setPassword("db", 1)
+	c.awaitPending(second, "Halted")
+	s.expectLine(s.run(3, s.pluginCommand("sync", "--force")), first, "keeps exiting", "cannot go back")
+	s.setPassword("db", 2)
+	s.awaitPasswords(second, 0, 2)
 }

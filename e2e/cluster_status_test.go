@@ -20,7 +20,7 @@ func TestClusterStatus(t *testing.T) {
 	s.deploy("Deployment/worker", "", clusterPod(lost))
 	s.deploy("Deployment/web", "tls", clusterMount("secret: {secretName: tls}"))
 	s.expectLine(s.plugin("status", "--exit-code"), "Deployment/web", "secret/tls", "no baseline")
-	s.plugin("sync")
+	s.sync()
 
 	// Through kubectl, as people run it.
 	table := s.run(0, s.Command(harness.Tool(t, "kubectl"), "keyturn", "status", "-n", s.ns, "--context", harness.ContextName))

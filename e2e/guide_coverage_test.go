@@ -54,7 +54,7 @@ func guideCoverage() error {
 func TestGuideNamesTestsAndBenchmarksThatExist(t *testing.T) {
 	t.Parallel()
 	var source strings.Builder
-	for _, dir := range []string{".", "bench"} {
+	for _, dir := range []string{".", "bench", harness.Root("internal", "cluster", "simulation")} {
 		files, err := filepath.Glob(filepath.Join(dir, "*_test.go"))
 		must(t, err)
 		for _, file := range files {

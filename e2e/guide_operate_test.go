@@ -13,10 +13,9 @@ func TestGuideLeak(t *testing.T) {
 	g.rotate(guideSecond)
 	const notGone = 3
 	steps := guideSteps(t, page, "After a leak")
-	g.take(steps[0], 0)
+	g.take(steps[0], notGone)
 	g.take(steps[1], notGone)
-	g.take(steps[2], notGone)
-	g.take(steps[3], 0)
+	g.take(steps[2], 0)
 	g.must(clusterExpect("the copies that are left", len(g.copiesOf("db")), 1))
 
 	g.writePassword(guideFirst)
@@ -28,7 +27,7 @@ func TestGuideLeak(t *testing.T) {
 func TestGuideNotificationsAndReplicas(t *testing.T) {
 	g := newGuideExample(t, "none")
 	g.follow("controller.md", "Install")
-	g.take(guideSteps(t, "controller.md", "Notifications")[0].after("WEBHOOK_URL=http://127.0.0.1/never-called"), 0)
+	g.take(guideSteps(t, "operating.md", "Notifications")[0].after("WEBHOOK_URL=http://127.0.0.1/never-called"), 0)
 	g.expectLine(strings.Join(g.release.home.chartArgs(), " "), "--notify-url-file")
 
 	g.follow("monitoring.md", "Run two replicas")

@@ -74,7 +74,7 @@ func newGuidePins(t *testing.T) guideSite {
 	g.take(guideSteps(t, "admission.md", "Choose a mode")[0], 0)
 	g.awaitAdmission()
 	g.take(guideSteps(t, "walkthrough.md", "3. Turn on live pins")[0], 0)
-	g.plugin("sync", rotationSoak)
+	g.plugin("sync", rotationSoak, guideWatch)
 	g.awaitPassword(guideFirst)
 	return g
 }
@@ -82,19 +82,20 @@ func newGuidePins(t *testing.T) guideSite {
 func (g guideSite) rotate(password string) {
 	g.t.Helper()
 	g.writePassword(password)
-	g.plugin("sync", rotationSoak)
+	g.plugin("sync", rotationSoak, guideWatch)
 	g.awaitPassword(password)
 }
 
 func TestGuideRotations(t *testing.T) {
-	const page = "rotations.md"
+	const page = "operating.md"
 	g := newGuidePins(t)
 	g.writePassword(guideBadPassword)
 	incident := guideSteps(t, page, "A bad password")
 	g.take(incident[0], 1)
 	g.take(incident[1], 0)
 	gate := guideSteps(t, page, "Gate a pipeline on a rotation")[0]
-	g.take(gate.after("NEW_PASSWORD="+guideBadPassword), 1)
+	// With no controller, nothing would make the retry that a longer wait allows for.
+	g.take(gate.with(t, "--timeout 10m", "--timeout 1s").after("NEW_PASSWORD="+guideBadPassword), 1)
 	copyName := g.kubectl("get", "pods", "--selector=app=web", "--output=jsonpath={..secretKeyRef.name}")
 	g.take(guideSteps(t, page, "Put the former value back")[0].after("COPY="+copyName), 0)
 	g.must(clusterExpect("the password after it is put back", string(g.secretData("db")["password"]), guideFirst))
@@ -108,7 +109,7 @@ func TestGuideRotations(t *testing.T) {
 
 	g.deploy("StatefulSet/postgres", "", clusterPod("db"))
 	g.follow(page, "Order")
-	g.plugin("sync", rotationSoak)
+	g.plugin("sync", rotationSoak, guideWatch)
 	g.AwaitRollout(t, g.ns, "StatefulSet/postgres")
 	g.rotate(guideThird)
 	starts := g.Kubelet.Starts(g.ns)

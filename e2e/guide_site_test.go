@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,6 +18,8 @@ type guideSite struct {
 
 // guideBadPassword is the one that the example's pods exit on.
 const guideBadPassword = "wrong-password"
+
+const guideWatch = "--watch=1s"
 
 // newGuideSite takes the admission mode that the guide is going to install. Neither namespace exists yet.
 func newGuideSite(t *testing.T, mode string) guideSite {
@@ -49,16 +52,18 @@ var (
 )
 
 // localise keeps a script inside the site's namespaces, leads the webhook to 127.0.0.1, and shortens the waits.
+// The shared cluster's CRD belongs to no release.
 func (g guideSite) localise(script string) string {
 	home := g.release.home.ns
 	_, port, _ := strings.Cut(g.release.address, ":")
-	values := "namespaces={" + g.ns + "},admission.timeoutSeconds=30,admission.port=" + port + ",sync.soak=1s,sync.debounce=" + clusterDebounce.String()
+	values := "crds.install=false,namespaces={" + g.ns + "},admission.timeoutSeconds=30,admission.port=" + port +
+		",sync.soak=1s,sync.watch=1s,sync.debounce=" + clusterDebounce.String()
 	return strings.NewReplacer(
 		"deploy/keyturn-controller", g.release.chart+" --set '"+values+"'",
 		"namespace apps keyturn\n", "namespace "+g.ns+" "+home+" --wait=false\n",
 		"namespace apps", "namespace "+g.ns, "-n apps", "-n "+g.ns, "{apps}", "{"+g.ns+"}", " -A", " -n "+g.ns,
 		"-n keyturn", "-n "+home,
-	).Replace(guidePacedCommand.ReplaceAllString(script, "$0 "+rotationSoak))
+	).Replace(guidePacedCommand.ReplaceAllString(script, "$0 "+rotationSoak+" "+guideWatch))
 }
 
 // follow runs the commands under a heading, which must succeed and print what the page shows.
@@ -117,8 +122,15 @@ func (g guideSite) writePassword(password string) {
 	g.kubectl("patch", "secret", "db", "-p", `{"stringData": {"password": "`+password+`"}}`)
 }
 
-// expectStarts compares the passwords that the pods of a Deployment have started on.
+// expectStarts compares the passwords that the pods of a Deployment have started on. The wrong
+// one counts once, since keyturn tries it again if a guide's steps take over 30 seconds.
 func (g guideSite) expectStarts(name string, passwords ...string) {
 	g.t.Helper()
-	g.must(clusterExpect("what the pods of "+name+" started on", strings.Join(g.passwords(name), " "), strings.Join(passwords, " ")))
+	var starts []string
+	for _, password := range g.passwords(name) {
+		if password != guideBadPassword || !slices.Contains(starts, password) {
+			starts = append(starts, password)
+		}
+	}
+	g.must(clusterExpect("what the pods of "+name+" started on", strings.Join(starts, " "), strings.Join(passwords, " ")))
 }

@@ -76,7 +76,7 @@ func TestGuideUpgradeTheArgoCDPlugin(t *testing.T) {
 
 func TestGuideUpgradeTheControllerAndGoBack(t *testing.T) {
 	const page = "install.md"
-	upgrade, back := guideSteps(t, page, "Steps")[1], guideSteps(t, page, "Going back to 0.1.0")[0]
+	upgrade, back := guideSteps(t, page, "Steps")[1], guideSteps(t, page, "Going back")[0]
 	old := releaseSource(t, "0.1.0", upgrade, back)
 	g := newGuideExample(t, "none")
 	home := g.release.home
@@ -92,4 +92,29 @@ func TestGuideUpgradeTheControllerAndGoBack(t *testing.T) {
 
 	g.take(back.with(t, "REVISION", "1"), 0)
 	g.must(clusterExpect("the image after going back", image(), "keyturn:0.1.0"))
+}
+
+// The shared cluster has the CRD already, so this test has a cluster to itself.
+func TestGuideUpgradeInstallsTheCRD(t *testing.T) {
+	t.Parallel()
+	const page, crd = "install.md", "crd/rotationrecords.keyturn.dev"
+	upgrade, byHand := guideSteps(t, page, "Upgrading from 0.2.0")[0], guideSteps(t, page, "The CRD")[0]
+	old := releaseSource(t, "0.2.0", upgrade, byHand)
+	s := clusterSiteIn(t, harness.BareCluster(t))
+	take := func(step guideStep) {
+		s.run(0, shell(harness.Root(), step.with(t, "-n keyturn", "-n "+s.ns).script()).WithEnv("KUBECONFIG="+s.Kubeconfig))
+	}
+	helm := func(args ...string) { s.Command(harness.Helm4(t), append(args, "--namespace", s.ns)...).Output(t) }
+	hasLimit := func() bool { return strings.Contains(strings.Join(s.chartArgs(), " "), "--max-in-flight") }
+
+	helm("install", "keyturn", filepath.Join(old, "deploy", "keyturn-controller"), "--set", "image.repository=keyturn")
+	s.must(clusterExpect("whether the old chart sets a limit", hasLimit(), true))
+	take(upgrade)
+	s.must(clusterExpect("whether the limit outlasts the upgrade", hasLimit(), false))
+	helm("uninstall", "keyturn")
+	s.kubectl("delete", crd)
+
+	take(byHand)
+	s.kubectl("get", crd)
+	s.expectLine(s.kubectl("get", "clusterroles", "--selector=rbac.authorization.k8s.io/aggregate-to-edit", "--output=name"), "keyturn")
 }

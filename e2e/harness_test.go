@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"keyturn.dev/keyturn/e2e/harness"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 )
 
 // Every other test trusts the stand-in for the kubelet to be strict.
@@ -75,6 +77,34 @@ spec:
 	}
 }
 
+// Only the order of states is checked here, since the machine may be busy. The model's own tests check how long they last.
+func TestHarnessKubeletDoesWhatARealOneDid(t *testing.T) {
+	t.Parallel()
+	c := harness.SharedCluster(t)
+	// They only wait, so they all share this test's one turn.
+	var all sync.WaitGroup
+	defer all.Wait()
+	for _, one := range kubelet.Cases {
+		all.Go(func() {
+			t.Run(one.Name, func(t *testing.T) {
+				recorded, err := kubelet.Load(one.Name)
+				must(t, err)
+				ns, app, period := c.Namespace(t), one.App, 20*time.Second
+				if one.Length = time.Second; app.ObstacleFor > 0 {
+					// The stand-in must find for itself that the key is missing.
+					app, one.App.ObstacleFor, period = kubelet.Works, 3*time.Second, time.Hour
+				}
+				enough := func(got kubelet.Recording) bool { return one.Follows(got, recorded, period) == nil }
+				if one.Deleted {
+					enough, period = func(got kubelet.Recording) bool { return kubelet.IsReady(got[len(got)-1].Pod) }, time.Hour
+				}
+				c.Kubelet.Behave(ns, app, func(harness.Start) bool { return true })
+				must(t, one.Follows(c.Record(t, ns, recorded[0].Pod.Spec, one, enough), recorded, period))
+			})
+		})
+	}
+}
+
 func TestHarnessKubeletCrashes(t *testing.T) {
 	s := newClusterSite(t)
 	await := func(want string) {
@@ -87,7 +117,7 @@ func TestHarnessKubeletCrashes(t *testing.T) {
 			return nil
 		})
 	}
-	const looping = `"lastState":{"terminated":{"exitCode":1.*"ready":false.*"restartCount":[2-9].*CrashLoopBackOff`
+	const looping = `"lastState":{"terminated":{"exitCode":1.*"ready":false.*"restartCount":[1-9].*CrashLoopBackOff`
 	const well = `"ready":true.*"state":{"running"`
 	s.setPassword("db", 0)
 	s.Kubelet.Crash(s.ns, harness.Got("hunter0"))

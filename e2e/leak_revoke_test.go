@@ -94,7 +94,7 @@ func TestRevokeAfterALeakWithLivePins(t *testing.T) {
 	s := newClusterSite(t)
 	const web, store = "Deployment/web", "StatefulSet/store"
 	old := rotationPassword(leaked)
-	c := s.livePinController("policy", "--leader-elect=false", rotationSoak)
+	c := s.livePinController("policy", "--leader-elect=false", rotationSoak, rotationWatch)
 	fleet := newRotationSite(s, web, store)
 	fleet.awaitAdoption()
 	s.setPassword("db", leaked)

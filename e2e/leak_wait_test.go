@@ -37,7 +37,7 @@ func TestWaitHoldsUntilEachKindOfReaderHasMoved(t *testing.T) {
 			return func() { s.apply(s.filter(clusterSecret("db", "hunter1") + reader)) }, func() {}
 		},
 		"live": func(s clusterSite) (write, move func()) {
-			s.livePinController("policy", "--leader-elect=false", rotationSoak)
+			s.livePinController("policy", "--leader-elect=false", rotationSoak, rotationWatch)
 			newRotationSite(s, web).awaitAdoption()
 			return func() { s.setPassword("db", 1) }, func() {}
 		},
@@ -117,7 +117,7 @@ func TestTheManualChangesARedisPasswordWithNoDowntime(t *testing.T) {
 	harness.Eventually(t, func() error { return clusterExpect("whether Redis is up", logsIn("hunter0"), true) })
 
 	const web, worker = "Deployment/web", "StatefulSet/worker"
-	s.livePinController("policy", "--leader-elect=false", rotationSoak)
+	s.livePinController("policy", "--leader-elect=false", rotationSoak, rotationWatch)
 	fleet := newRotationSite(s, web, worker)
 	fleet.awaitAdoption()
 	s.patch(worker, "metadata: {annotations: {"+marks.Paused+`: "true"}}`)

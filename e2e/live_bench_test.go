@@ -50,9 +50,6 @@ func (r admissionRelease) measure(b *testing.B, all, added []string) {
 	added, rotated := slices.Sorted(slices.Values(added)), slices.Sorted(slices.Values(all[:len(all)/10]))
 	s.addBenchDeployments(added)
 	c := r.controller("--leader-elect=false").start()
-	for _, name := range added {
-		s.awaitBaseline("Deployment/" + name)
-	}
 	c.finishRolls(added)
 	adopting := len(c.Requests(everything))
 	b.ReportMetric(float64(adopting)/float64(len(added)), "requests/adoption")

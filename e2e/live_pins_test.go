@@ -132,13 +132,13 @@ func TestLivePinsMoveAtOnceForPodsInTrouble(t *testing.T) {
 	inEachLiveMode(t, func(l liveSite) {
 		l.adopt(liveWeb)
 
-		// The old password is switched off while the roll waits for its window.
+		// The old password is switched off while the roll waits for its window, and the workload goes down.
 		opens := time.Now().UTC().Add(6 * time.Hour)
 		l.annotate(liveWeb, "window", fmt.Sprintf("%s-%s", opens.Format("15:04"), opens.Add(time.Hour).Format("15:04")))
 		l.catchUp()
 		l.setPassword("db", 1)
 		l.awaitPending(liveWeb, string(cluster.OutsideWindow))
-		l.Kubelet.Crash(l.ns, harness.Got("hunter0"))
+		l.Kubelet.Down(l.ns, harness.Got("hunter0"))
 		l.awaitRunning(liveWeb, 1)
 		l.annotate(liveWeb, "window", "")
 		l.awaitRest(liveWeb)

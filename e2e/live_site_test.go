@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"keyturn.dev/keyturn/e2e/harness"
-	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -26,7 +25,7 @@ type liveSite struct {
 func newLiveSite(t *testing.T, mode string, values ...string) liveSite {
 	t.Helper()
 	s := newClusterSite(t)
-	release := s.installAdmission(mode, append([]string{"sync.soak=100ms", "sync.loopLimit=0"}, values...)...)
+	release := s.installAdmission(mode, append([]string{"sync.soak=100ms", "sync.watch=0", "sync.loopLimit=0"}, values...)...)
 	// catchUp needs a Secret that is only followed.
 	s.apply(`{apiVersion: v1, kind: Secret, metadata: {name: canary, annotations: {keyturn.dev/pin: "false"}}}`)
 	s.annotate("Namespace/"+s.ns, "live-pin", "secret/*,configmap/*")
@@ -76,14 +75,7 @@ func (l liveSite) awaitPin(id, original string) string {
 func (l liveSite) awaitRest(id string) {
 	l.t.Helper()
 	l.AwaitRollout(l.t, l.ns, id)
-	harness.Eventually(l.t, func() error {
-		stored, err := baseline.Parse(l.secretData(clusterBaseline(id))[baseline.DataKey])
-		if err != nil {
-			return err
-		}
-		last := stored.Last()
-		return clusterExpect("whether a roll of "+id+" is under way", stored.Intent != nil || last != nil && last.Outcome == baseline.UnderWay, false)
-	})
+	l.awaitRecorded(id)
 }
 
 // adopt deploys a workload that reads the password "hunter0" of the Secret db, and returns its copy.

@@ -131,8 +131,9 @@ func TestMonitoringWithTheValuesOfTheFirstRelease(t *testing.T) {
 		{"--set=replicas=2"},
 		{"--set=replicas=2,admission.mode=webhook,reloaderAnnotations=true", monitoringOn},
 	} {
+		// The old values state a limit, and today's leave it to the controller.
+		want := monitoringTemplate(t, "ops", append(flags, "--set=sync.maxInFlight=5")...).Output(t)
 		today := monitoringTemplate(t, "ops", flags...)
-		want := today.Output(t)
 		today.Args[2] = chart
 		if got := today.Output(t); got != want {
 			t.Errorf("with %q, the old values give\n%s\nand today's give\n%s", flags, got, want)

@@ -60,7 +60,7 @@ func TestReplicasSurviveAnUpgradeAndADrain(t *testing.T) {
 	}
 	upgrade := func(values string) {
 		s.Command(harness.Helm4(t), "upgrade", "--install", "keyturn", harness.Root("deploy", "keyturn-controller"), "--namespace", s.ns,
-			"--set=image.repository=keyturn,replicas=2,podDisruptionBudget=true,"+values).Output(t)
+			"--set=image.repository=keyturn,crds.install=false,replicas=2,podDisruptionBudget=true,"+values).Output(t)
 	}
 	upgrade("image.tag=v1,spread=preferred")
 	replicasAwait(s, true, "large v1 Ready", "small v1 Ready")

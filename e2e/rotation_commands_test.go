@@ -20,7 +20,7 @@ func TestRotationWithNoController(t *testing.T) {
 	s.setPassword("db", rotationBad)
 	out := s.keyturn(1, "sync", rotationSoak)
 	s.expectLine(out, second+" waits: ", first)
-	s.expectLine(out, first+" failed: ", "CrashLoopBackOff")
+	s.expectLine(out, first+" failed: ", "keeps exiting")
 	s.expectLine(out, first+" rolled back: ", original)
 	s.expectLine(out, second+" not rolled: ")
 	s.expectLine(out, "kubectl keyturn retry")
@@ -47,7 +47,7 @@ func TestRotationWithNoController(t *testing.T) {
 	s.keyturn(0, "retry", "db", rotationSoak)
 	s.awaitAllOn(1)
 	out = s.keyturn(0, "history", "db")
-	s.expectLine(out, first, "rotation", "password", "rolled back", "CrashLoopBackOff")
+	s.expectLine(out, first, "rotation", "password", "rolled back", "keeps exiting")
 	s.expectLine(out, second, "undo", strings.TrimPrefix(original, "secret/db=")+"   4 ", "completed")
 	s.expectNoProblem()
 }

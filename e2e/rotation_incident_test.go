@@ -31,12 +31,12 @@ func TestRotationOfABadValueStopsAtTheFirstOfTwelve(t *testing.T) {
 	s.expectGot(rotationBad, "app00")
 
 	story := []string{
-		"secret/db changed (password), written by ", first + " failed", "CrashLoopBackOff", "It is rolled back",
+		"secret/db changed (password), written by ", first + " failed", "keeps exiting", "It is rolled back",
 		"11 other readers are not rolled", "`kubectl keyturn retry -n " + s.ns + " secret/db`",
 	}
 	s.expectLine(strings.Join(strings.Fields(s.keyturn(3, "status", "--exit-code")), " "), story...)
 	s.expectLine(s.awaitEvent(first, "Halted"), story...)
-	s.expectLine(s.awaitEvent(first, "RolledBack"), "CrashLoopBackOff", s.pinsOf(first))
+	s.expectLine(s.awaitEvent(first, "RolledBack"), "keeps exiting", s.pinsOf(first))
 	s.expectLine(s.awaitEvent(ids[11], "Halted"), first+" failed on this value of secret/db")
 	c.awaitMetric(`keyturn_rotations_total{namespace="NS",outcome="rolled_back"} 1`)
 	c.awaitMetric(`keyturn_halted_rotations{namespace="NS",object="secret/db",workload="` + first + `"} 1`)
@@ -79,7 +79,7 @@ func rotationGoesBack(t *testing.T, kind string, readyFor time.Duration, soak st
 	s.setPassword("db", 1)
 	s.awaitAllOn(1)
 	s.expectGot(rotationBad, "a")
-	s.expectLine(s.keyturn(0, "history", strings.ToLower(kind)+"/a"), "rotation", "password", "rolled back", "CrashLoopBackOff")
+	s.expectLine(s.keyturn(0, "history", strings.ToLower(kind)+"/a"), "rotation", "password", "rolled back", "keeps exiting")
 	s.expectNoProblem()
 }
 

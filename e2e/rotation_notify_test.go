@@ -85,12 +85,12 @@ func TestRotationIsPostedByACommand(t *testing.T) {
 	s.setPassword("web", 1)
 	s.expectLine(s.plugin("sync", "--dry-run", "--notify-url-file", hook.file), "Deployment/web rolled")
 	s.must(clusterExpect("what a dry run posted", hook.posted(), ""))
-	s.plugin("sync", "--notify-url-file", hook.file)
+	s.sync("--notify-url-file", hook.file)
 	s.expectLine(hook.posted(), "Rolled: Deployment/web", "secret/web changed (password)")
 	s.awaitPasswords("Deployment/web", 0, 1)
 
 	hook.serve(s, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() })
 	s.setPassword("web", 2)
-	s.expectLine(s.plugin("sync", "--notify-url-file", hook.file), "warning: 1 notification was not posted", "did not answer in time")
+	s.expectLine(s.sync("--notify-url-file", hook.file), "warning: 1 notification was not posted", "did not answer in time")
 	s.awaitPasswords("Deployment/web", 0, 1, 2)
 }

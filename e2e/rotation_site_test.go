@@ -20,6 +20,8 @@ const (
 	// rotationBad is the n of the password "hunter<n>" that pods crash on.
 	rotationBad  = 9
 	rotationSoak = "--soak=1s"
+	// rotationWatch is for tests of wait, which counts a workload until it can no longer be rolled back.
+	rotationWatch = "--watch=1s"
 )
 
 // rotationSite has workloads of one pod each that read the Secret db, in a
@@ -56,6 +58,15 @@ func (s rotationSite) awaitAdoption() {
 		harness.Eventually(s.t, func() error { return clusterExpect("whether "+id+" has pins", s.pinsOf(id) != "", true) })
 	}
 	s.awaitAllOn(0)
+	s.awaitAllRecorded()
+}
+
+// awaitAllRecorded waits until each workload has got through its soak, and the record says so.
+func (s rotationSite) awaitAllRecorded() {
+	s.t.Helper()
+	for _, id := range s.ids {
+		s.awaitRecorded(id)
+	}
 }
 
 func (s rotationSite) pinsOf(id string) string {
@@ -101,6 +112,11 @@ func (s rotationSite) expectGot(n int, want ...string) {
 	}
 }
 
+// keepsExiting reports whether a container has been restarted, and has exited again.
+func keepsExiting(pod corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 && c.State.Running == nil })
+}
+
 // writeBad writes the bad password, and waits until a workload has crashed on
 // it and is back. It logs how long the way back took.
 func (s rotationSite) writeBad(id string) {
@@ -112,9 +128,7 @@ func (s rotationSite) writeBad(id string) {
 	s.setPassword("db", rotationBad)
 	for event := range watch.ResultChan() {
 		pod, isPod := event.Object.(*corev1.Pod)
-		if !isPod || !slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
-			return c.State.Waiting != nil && c.State.Waiting.Reason == "CrashLoopBackOff"
-		}) {
+		if !isPod || !keepsExiting(*pod) {
 			continue
 		}
 		crashed := time.Now()

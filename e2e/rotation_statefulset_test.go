@@ -16,7 +16,13 @@ func TestRotationAnEvictedPodOfARollingStatefulSetMayStart(t *testing.T) {
 	s.patch(id, "spec: {replicas: 3, updateStrategy: {type: RollingUpdate, rollingUpdate: null}}")
 	s.AwaitRollout(t, s.ns, id)
 	defer s.Kubelet.Stall(s.ns)() // New pods take a while to start.
+	// If store-2 went before the status had counted it out, Kubernetes would make it again from the former revision.
+	s.patch("Pod/store-2", "metadata: {finalizers: [example.com/slow]}")
 	s.setPassword("db", 1)
+	harness.Eventually(t, func() error {
+		return clusterExpect("current pods", s.kubectl("get", id, "-o", "jsonpath={.status.currentReplicas}"), "2")
+	})
+	s.patch("Pod/store-2", "metadata: {finalizers: null}")
 	harness.Eventually(t, func() error {
 		return clusterExpect("updated pods", s.kubectl("get", id, "-o", "jsonpath={.status.updatedReplicas}/{.status.currentReplicas}"), "1/2")
 	})

@@ -18,7 +18,7 @@ func TestTLSTheRemovalStepsLeaveNothing(t *testing.T) {
 	must(t, helm.run("install", "demo", appChart, "--set", "tlsSecret=demo.tls", "--post-renderer", helm.postRenderer,
 		"--post-renderer-args=--tls", "--post-renderer-args=--namespace="+s.namespace))
 	settle()
-	site.plugin("sync")
+	site.sync()
 	site.plugin("hold", "demo-db", "--for", "backup")
 	secrets := func() string {
 		return strings.Join(strings.Fields(s.Kubectl(t, s.namespace, "get", "secrets,certificates,issuers", "-l", "owner!=helm", "-o", "name")), " ")

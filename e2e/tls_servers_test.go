@@ -62,7 +62,7 @@ func TestTLSRedisReplicatesAcrossARenewal(t *testing.T) {
 		return s.Kubelet.Running(t, s.namespace, fmt.Sprint("apps.kubernetes.io/pod-index=", n))[0]
 	}
 	first := pod(0)
-	site.plugin("sync")
+	site.sync()
 	cas := t.TempDir()
 	writeFiles(t, cas, map[string]string{"published": string(site.secretData("demo.ca-cert")["ca.crt"]), "stranger": string(s.issued("stranger.tls").ca)})
 	published := filepath.Join(cas, "published")
@@ -86,7 +86,7 @@ func TestTLSRedisReplicatesAcrossARenewal(t *testing.T) {
 	expectReplication("at first", first)
 
 	s.Renew(t, s.namespace, "demo.tls")
-	site.plugin("sync")
+	site.sync()
 	renewed := pod(1)
 	must(t, clusterExpect("whether the new pod has the old certificate", renewed.Files["v/tls.crt"] == first.Files["v/tls.crt"], false))
 	replica.restart(renewed, asReplica...)
@@ -139,6 +139,6 @@ func TestTLSVaultIssuesTheLeafWithTheDocumentedRole(t *testing.T) {
 	for _, name := range []string{"localhost", "::1", "demo-web", "demo-store-0.demo-store." + s.namespace + ".svc.cluster.local"} {
 		must(t, handshake(t, leaf, leaf, name))
 	}
-	site.plugin("sync")
+	site.sync()
 	must(t, clusterExpect("the published CA", strings.TrimSpace(string(site.secretData("demo.ca-cert")["ca.crt"])), strings.TrimSpace(root)))
 }

@@ -49,6 +49,7 @@ Exit status: 0 stopped, 1 failed, 2 bad usage.`,
 			if err != nil {
 				return err
 			}
+			o.Roll = flags.Parsed(cmd.Flags(), o.Roll)
 			return controller.Run(cmd.Context(), config, o, log)
 		},
 	}

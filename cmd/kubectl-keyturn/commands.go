@@ -10,7 +10,7 @@ import (
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
-// problemsStatus is the exit status for a problem, or for an earlier value that is not gone.
+// problemsStatus is the exit status for a problem, a halt, or for an earlier value that is not gone.
 const problemsStatus = 3
 
 func (p *plugin) statusCommand() *cobra.Command {
@@ -53,7 +53,9 @@ func (p *plugin) syncCommand() *cobra.Command {
 		Short: "Publish CAs, and roll workloads whose followed Secrets have changed",
 		Long: `Publishes CAs, and rolls each workload for which something in its keyturn.dev/follow or
 keyturn.dev/live-pin has changed. The first sync of a workload records a baseline and rolls nothing.
-It stays until a rotation in stages is through, and rolls back a live-pinned workload that fails.`,
+It stays until a rotation in stages is through, and rolls back a live-pinned workload that fails.
+It does not stay for --watch: the controller or the next sync acts on a later failure.
+It exits 1 if a roll failed, and otherwise 3 while a halt stands.`,
 		Example: `  kubectl keyturn sync -A --dry-run
   kubectl keyturn sync -n apps deployment/web --force`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -65,10 +67,13 @@ It stays until a rotation in stages is through, and rolls back a live-pinned wor
 			if err != nil {
 				return err
 			}
-			return session.Sync(cmd.Context(), only)
+			if err = session.Sync(cmd.Context(), only); errors.Is(err, cli.ErrHalted) {
+				return flags.Exit{Status: problemsStatus}
+			}
+			return err
 		},
 	}
-	cmd.Flags().BoolVar(&p.roll.Force, "force", false, "roll despite a stage, a window, a halt, a suspected loop or a certificate that looks invalid")
+	cmd.Flags().BoolVar(&p.roll.Force, "force", false, "roll despite a stage, a window, a suspected loop or a certificate that looks invalid")
 	p.addIgnorePause(cmd)
 	flags.Notify(cmd.Flags(), &p.notifyURLFile)
 	flags.Roll(cmd.Flags(), &p.roll)

@@ -63,9 +63,10 @@ func (p *plugin) revokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "revoke OBJECT",
 		Short: "After a leak: take the earlier values of a Secret out of its namespace",
-		Long: `Write a new value first. This then revokes each earlier value of the keys that have changed: it moves
-readers off them now, deletes the copies that hold one, and searches the namespace. It lists what
-remains and how to remove it, and exits 3 until nothing does. It can be run again at any time.`,
+		Long: `Write a new value first. One reader tries it, unless one has already. If it is good, this revokes each
+earlier value of the keys that have changed: it moves readers off them now, deletes the copies that
+hold one, and searches the namespace. It lists what remains and how to remove it, and exits 3 until
+nothing does. It can be run again at any time.`,
 		Example: `  kubectl keyturn revoke db --key password --dry-run
   kubectl keyturn revoke db --key password --helm-history`,
 		PreRunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -82,7 +83,8 @@ remains and how to remove it, and exits 3 until nothing does. It can be run agai
 	set := cmd.Flags()
 	set.StringSliceVar(&request.Keys, "key", nil, "revoke the earlier values of this key only; can be given several times")
 	set.StringVar(&valueFile, "value-file", "", "a file, or - for stdin, with an earlier value of which the cluster has no copy")
-	set.BoolVar(&request.KeepCurrent, "keep-current", false, "take the current value for the new one, though it is over a day old, has been there before, or is halted")
+	set.BoolVar(&request.KeepCurrent, "keep-current", false, "take the current value for the new one, though it is over a day old or has been there before")
+	set.BoolVar(&request.Now, "now", false, "do not wait until a reader has run well on the current value; if it is bad, no reader can go back")
 	set.StringSliceVar(&request.SkipKinds, "skip-kind", nil, "a kind, as Kind.group, that need not be searched if it cannot be listed; can be given several times")
 	set.BoolVar(&request.HelmHistory, "helm-history", false, "delete Helm's superseded release records that hold a revoked value")
 	set.DurationVar(&request.Timeout, "timeout", defaultTimeout, "how long to wait for pods to be replaced")

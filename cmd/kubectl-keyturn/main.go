@@ -23,13 +23,13 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/kube"
 	"keyturn.dev/keyturn/internal/cluster/notify"
 	"keyturn.dev/keyturn/internal/cluster/ops"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
 )
 
 func main() { os.Exit(run()) }
 
 func run() int {
-	p := &plugin{config: genericclioptions.NewConfigFlags(true), roll: roll.DefaultPolicy, gc: gc.DefaultPolicy, reloader: follow.ReloaderAsRecorded}
+	p := &plugin{config: genericclioptions.NewConfigFlags(true), roll: schedule.DefaultPolicy, gc: gc.DefaultPolicy, reloader: follow.ReloaderAsRecorded}
 	root := &cobra.Command{
 		Use:   "kubectl-keyturn",
 		Short: "Roll pods when a followed Secret changes, and collect old copies",
@@ -57,7 +57,7 @@ type plugin struct {
 	config        *genericclioptions.ConfigFlags
 	allNamespaces bool
 	dryRun        bool
-	roll          roll.Policy
+	roll          schedule.Policy
 	gc            gc.Policy
 	kinds         []kinds.Kind
 	reloader      follow.ReloaderMode
@@ -95,10 +95,12 @@ func (p *plugin) session(cmd *cobra.Command, args []string) (cli.Session, error)
 			return session, err
 		}
 	}
+	policy := flags.Parsed(cmd.Flags(), p.roll)
+	policy.IsGiven = cmd.Flags().Changed
 	p.client, err = kube.New(config, session.Kinds)
 	session.Ops = &ops.Ops{
 		Reader: p.client, Writer: p.client, Events: &events{client: p.client, warnings: session.Err},
-		Clock: clock.RealClock{}, Roll: p.roll, GC: p.gc, Reloader: p.reloader, Workers: requestWorkers,
+		Clock: clock.RealClock{}, Roll: policy, GC: p.gc, Reloader: p.reloader, Workers: requestWorkers,
 	}
 	if p.dryRun {
 		session.Ops.Writer, session.Ops.Events = ops.DryRun{}, ops.DryRun{}

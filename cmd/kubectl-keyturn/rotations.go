@@ -93,8 +93,8 @@ func (p *plugin) undoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo OBJECT",
 		Short: "Return the live-pinned readers of a Secret or a ConfigMap to the version before",
-		Long: `Returns each live-pinned reader to the version that it had before the current value, all at once,
-and keeps those that have not moved where they are. They stay until the object changes, or until retry.`,
+		Long: `Puts the last version that got through a soak before the current one in its place, for all
+live-pinned readers at once. They stay on it until the object changes, or until retry.`,
 		Example: `  kubectl keyturn undo db
   kubectl keyturn undo configmap/settings --to 9f2c41d07a --dry-run`,
 	}

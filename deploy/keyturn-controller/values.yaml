@@ -10,6 +10,11 @@ imagePullSecrets: []
 # The namespaces to serve, each through a Role. Empty: all, through a ClusterRole.
 namespaces: []
 
+crds:
+  # Install the CRD of the RotationRecord, in which keyturn stores the rotations of live pins. It stays after an uninstall.
+  # Set this to false for a second release in one cluster, or if you have no cluster-wide rights.
+  install: true
+
 # Log what would be done. The controller gets no right to write in those namespaces.
 dryRun: false
 
@@ -23,10 +28,14 @@ reloaderAnnotations: false
 
 sync:
   debounce: 5s
-  maxInFlight: 5
+  # A hard limit on the rolls under way at once, or 0 for none.
+  # Default: 5, or as many as a rotation has readers that are healthy on its value already.
+  maxInFlight: null
   rollTimeout: 10m
   # How long a stage of a rotation must be healthy before the next one starts.
   soak: 30s
+  # For how long after the soak a workload that fails still goes back, and halts the value.
+  watch: 3m
   loopLimit: 5
   loopWindow: 2m
 
@@ -73,6 +82,9 @@ log:
 
 rbac:
   create: true
+  # With crds.install, let Kubernetes' role view read RotationRecords, and edit and admin write them too.
+  # kubectl keyturn needs that.
+  userRoles: true
   # Grant the rights to roll Argo Rollouts. Whoever installs the chart must have them too.
   argoRollouts: true
   # Other custom kinds that read pinned Secrets. gc keeps a copy whose consumer it cannot read.

@@ -61,7 +61,7 @@ func TestTheDemoPlaysTheIncident(t *testing.T) {
 	for _, pattern := range []string{
 		`\$ kubectl keyturn status -n shop\n(.*\n)+?(Deployment/\w+ +secret/db +in sync .*\n){12}`,
 		`\$ kubectl patch secret db .*wrong-password.*\nsecret/db patched\n`,
-		`Deployment/api +Halted +secret/db changed \(password\), written by kubectl-patch.*CrashLoopBackOff\n +It is rolled back\n +11 other readers are not rolled\n`,
+		`Deployment/api +Halted +secret/db changed \(password\), written by kubectl-patch.*keeps exiting\n +It is rolled back\n +11 other readers are not rolled\n`,
 		`READS\n(\S+ +true +db-[0-9a-f]{10}\n){12}`,
 		`\$ kubectl keyturn history -n shop db\n(.*\n)+?.*Deployment/api .* rolled back: .*\n.*Deployment/api .* rollback .*\n(.* rotation .* completed\n){12}`,
 		`The wrong password reached 1 of 12 Deployments. The right one reached 12.\n`,

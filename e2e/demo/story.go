@@ -42,7 +42,7 @@ func (d demo) play(ctx context.Context) error {
 		say("1. Turn keyturn on",
 			"keyturn's chart is installed. In the namespace shop, 12 Deployments read a password from the Secret db.",
 			"One annotation turns on live pins: keyturn makes an immutable copy of the Secret, and rolls each Deployment",
-			"once, so that its pods read that copy."),
+			"once, so that its pods read that copy. One goes first."),
 		d.show("kubectl annotate namespace shop 'keyturn.dev/live-pin=secret/*'"),
 		d.allPinned,
 		d.allRunOn(oldPassword),

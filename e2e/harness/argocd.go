@@ -88,8 +88,8 @@ func (c *Cluster) argoCDSettings(t testing.TB, options ArgoCDOptions) []client.O
 	t.Helper()
 	settings := map[string]string{
 		"cluster.inClusterEnabled": "false",
-		// It would also watch the CRDs' kinds, which other tests add and remove.
-		"resource.inclusions": `[{apiGroups: ["", apps], kinds: ["*"], clusters: ["*"]}]`,
+		// It would also watch the kinds of the CRDs that other tests add and remove.
+		"resource.inclusions": `[{apiGroups: ["", apps, keyturn.dev], kinds: ["*"], clusters: ["*"]}]`,
 	}
 	maps.Copy(settings, options.Settings)
 	access, err := json.Marshal(map[string]any{"bearerToken": c.Config.BearerToken, "tlsClientConfig": map[string][]byte{"caData": c.Config.CAData}})

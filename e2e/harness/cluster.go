@@ -37,6 +37,7 @@ type Cluster struct {
 	certManager func() error
 	rolloutCRDs func() error
 	argoCDCRDs  func() error
+	recordCRD   func() error
 }
 
 var shared struct {
@@ -46,6 +47,7 @@ var shared struct {
 }
 
 // SharedCluster returns the cluster that all tests share. Keep to a Namespace.
+// It has the CRD of the RotationRecord, so install the chart with crds.install=false.
 func SharedCluster(t testing.TB) *Cluster {
 	t.Helper()
 	shared.once.Do(func() {
@@ -53,6 +55,7 @@ func SharedCluster(t testing.TB) *Cluster {
 		shared.err = shared.cluster.start(true)
 	})
 	must(t, shared.err)
+	shared.cluster.RecordCRD(t)
 	return shared.cluster
 }
 
@@ -78,6 +81,7 @@ func (c *Cluster) start(withPods bool) (err error) {
 	c.certManager = sync.OnceValue(func() error { return c.startCertManager(ctx) })
 	c.rolloutCRDs = sync.OnceValue(c.installRolloutCRDs)
 	c.argoCDCRDs = sync.OnceValue(c.installArgoCDCRDs)
+	c.recordCRD = sync.OnceValue(c.installRecordCRD)
 	if c.plane.dir, err = os.MkdirTemp(scratch, "cluster-"); err != nil {
 		return err
 	}

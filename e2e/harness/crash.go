@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -9,46 +8,67 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
+
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 )
 
-// A real kubelet's back-off doubles from 10 seconds to 5 minutes.
-const firstBackOff, lastBackOff = time.Second, 8 * time.Second
+// What pods do where no rule matches.
+var (
+	quick     = kubelet.App{NoProbe: true}
+	runsToEnd = kubelet.App{NoProbe: true, End: kubelet.Exit}
+)
 
-// crashRule makes an app exit on the values that it was started with.
-type crashRule struct {
-	when     func(Start) bool
-	readyFor time.Duration
+// rule says what an app does on some values.
+type rule struct {
+	when func(Start) bool
+	app  kubelet.App
+	// age is how far back the exits of its containers are dated.
+	age time.Duration
 }
 
-func (r *crashRule) isAtOnce() bool { return r != nil && r.readyFor == 0 }
-
-// Crash puts each pod in a namespace whose start matches into CrashLoopBackOff:
-// those that run now, and new ones without their ever being Ready. Each restart
-// reads the pod's Secrets again, so a pod gets well once they no longer match,
-// or once mend is called. A restart on the same values is not added to Starts.
-func (k *Kubelet) Crash(namespace string, when func(Start) bool) (mend func()) {
-	return k.CrashAfter(namespace, 0, when)
+// Behave has each pod in a namespace whose start matches act as an app: those that run
+// now, and new ones. Each restart reads the pod's Secrets again, so a pod gets well once
+// they no longer match, or once mend is called, when its back-off has passed. A restart
+// on the same values is not added to Starts. Pods that run to an end are left alone.
+func (k *Kubelet) Behave(namespace string, app kubelet.App, when func(Start) bool) (mend func()) {
+	return k.addRule(namespace, &rule{when: when, app: app})
 }
 
-// CrashAfter is Crash for an app that is Ready for a while after each start. The
-// while counts from the container's startedAt, which is rounded down to the second.
-func (k *Kubelet) CrashAfter(namespace string, readyFor time.Duration, when func(Start) bool) (mend func()) {
-	rule := &crashRule{when: when, readyFor: readyFor}
-	edit := func(change func([]*crashRule) []*crashRule) {
+func (k *Kubelet) addRule(namespace string, added *rule) (mend func()) {
+	edit := func(change func([]*rule) []*rule) {
 		k.mu.Lock()
-		k.crashRules[namespace] = change(slices.Clone(k.crashRules[namespace]))
+		k.rules[namespace] = change(slices.Clone(k.rules[namespace]))
 		k.mu.Unlock()
 		pods, _ := k.pods.Pods(namespace).List(labels.Everything())
 		for _, pod := range pods {
 			k.queue.Add(cache.MetaObjectToName(pod))
 		}
 	}
-	edit(func(rules []*crashRule) []*crashRule { return append(rules, rule) })
+	edit(func(rules []*rule) []*rule { return append(rules, added) })
 	return func() {
-		edit(func(rules []*crashRule) []*crashRule {
-			return slices.DeleteFunc(rules, func(other *crashRule) bool { return other == rule })
+		edit(func(rules []*rule) []*rule {
+			return slices.DeleteFunc(rules, func(other *rule) bool { return other == added })
 		})
 	}
+}
+
+// Crash is Behave for an app that exits two seconds after each start, and is never Ready.
+func (k *Kubelet) Crash(namespace string, when func(Start) bool) (mend func()) {
+	return k.Behave(namespace, kubelet.Crashes, when)
+}
+
+// Down is Crash with each exit dated two minutes back, which spares a test the
+// minute until keyturn takes a workload to be down.
+func (k *Kubelet) Down(namespace string, when func(Start) bool) (mend func()) {
+	return k.addRule(namespace, &rule{when: when, app: kubelet.Crashes, age: 2 * time.Minute})
+}
+
+// CrashAfter is Crash for an app that is Ready for a while after each start.
+func (k *Kubelet) CrashAfter(namespace string, readyFor time.Duration, when func(Start) bool) (mend func()) {
+	if readyFor == 0 {
+		return k.Crash(namespace, when)
+	}
+	return k.Behave(namespace, kubelet.ExitsWithNoProbe(readyFor), when)
 }
 
 // Got matches the pods that were started with a value, in a variable or a file.
@@ -58,45 +78,30 @@ func Got(value string) func(Start) bool {
 	}
 }
 
-// crashRuleFor returns nil if an app runs well on what it was started with.
-func (k *Kubelet) crashRuleFor(namespace string, start Start) *crashRule {
-	k.mu.Lock()
-	rules := k.crashRules[namespace]
-	k.mu.Unlock()
-	if i := slices.IndexFunc(rules, func(rule *crashRule) bool { return rule.when(start) }); i >= 0 {
-		return rules[i]
+// appOf returns what a pod does on what it was started with.
+func (k *Kubelet) appOf(pod *corev1.Pod, start Start) kubelet.App {
+	if pod.Spec.RestartPolicy != corev1.RestartPolicyAlways && pod.Annotations[KeepRunning] == "" {
+		return runsToEnd
 	}
-	return nil
+	return k.ruleFor(pod.Namespace, start).app
 }
 
-// supervise crashes and restarts the containers of a Running pod, and returns
-// false if it must be tried again.
-func (k *Kubelet) supervise(ctx context.Context, pod *corev1.Pod) bool {
+func (k *Kubelet) ruleFor(namespace string, start Start) rule {
 	k.mu.Lock()
-	former := k.started[pod.UID]
+	rules := k.rules[namespace]
 	k.mu.Unlock()
-	rule, container := k.crashRuleFor(pod.Namespace, former), pod.Status.ContainerStatuses[0]
-	isTime := func(at time.Time) bool {
-		if wait := time.Until(at); wait > 0 {
-			k.queue.AddAfter(cache.MetaObjectToName(pod), wait)
-			return false
+	if i := slices.IndexFunc(rules, func(r *rule) bool { return r.when(start) }); i >= 0 {
+		return *rules[i]
+	}
+	return rule{app: quick}
+}
+
+func (r rule) backdate(containers []corev1.ContainerStatus) {
+	for _, container := range containers {
+		for _, exit := range []*corev1.ContainerStateTerminated{container.State.Terminated, container.LastTerminationState.Terminated} {
+			if exit != nil {
+				exit.StartedAt.Time, exit.FinishedAt.Time = exit.StartedAt.Add(-r.age), exit.FinishedAt.Add(-r.age)
+			}
 		}
-		return true
 	}
-	if running := container.State.Running; running != nil {
-		return rule == nil || !isTime(running.StartedAt.Add(rule.readyFor)) || k.setStatus(ctx, pod, crashedStatus(pod)) == nil
-	}
-	backOff := min(firstBackOff<<min(container.RestartCount-1, 8), lastBackOff)
-	if rule != nil && !isTime(container.LastTerminationState.Terminated.FinishedAt.Add(backOff)) {
-		return true
-	}
-	start, err := resolve(ctx, k.client, pod)
-	if err != nil {
-		return false
-	}
-	k.record(pod, start, !maps.Equal(start.Env, former.Env) || !maps.Equal(start.Files, former.Files))
-	if k.crashRuleFor(pod.Namespace, start).isAtOnce() {
-		return k.setStatus(ctx, pod, crashedStatus(pod)) == nil
-	}
-	return k.setStatus(ctx, pod, restartedStatus(pod)) == nil
 }

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 )
 
 const (
@@ -29,7 +32,9 @@ const (
 
 // Kubelet stands in for the scheduler and the kubelet of one node. A pod starts
 // only once every Secret, ConfigMap and key that it requires exists. It is then
-// Ready, or Succeeded if its restartPolicy is not Always.
+// Ready at once, or Succeeded if its restartPolicy is not Always, and it goes as
+// soon as it is deleted. One that lacks something, or that Behave gives an app,
+// takes as long as on a real node.
 type Kubelet struct {
 	client kubernetes.Interface
 	pods   listers.PodLister
@@ -38,9 +43,9 @@ type Kubelet struct {
 	mu      sync.Mutex
 	stalled map[string]bool
 	starts  map[string][]Start
-	started map[types.UID]Start
-	// crashRules are by namespace. A slice in it is replaced, never changed.
-	crashRules map[string][]*crashRule
+	lives   map[types.UID]*life
+	// rules are by namespace. A slice in it is replaced, never changed.
+	rules map[string][]*rule
 }
 
 func startKubelet(ctx context.Context, clientset kubernetes.Interface) (*Kubelet, error) {
@@ -57,8 +62,7 @@ func startKubelet(ctx context.Context, clientset kubernetes.Interface) (*Kubelet
 		client: clientset, pods: pods.Lister(),
 		queue: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](20*time.Millisecond, time.Second)),
-		stalled: map[string]bool{}, starts: map[string][]Start{}, started: map[types.UID]Start{},
-		crashRules: map[string][]*crashRule{},
+		stalled: map[string]bool{}, starts: map[string][]Start{}, lives: map[types.UID]*life{}, rules: map[string][]*rule{},
 	}
 	enqueue := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod))) }
 	_, err := pods.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, pod any) { enqueue(pod) }})
@@ -92,7 +96,7 @@ func (k *Kubelet) Starts(namespace string) []Start {
 }
 
 // Running returns how each Running pod in a namespace last started, given a
-// label selector such as "app=web" or "". Terminating and crash-looping pods
+// label selector such as "app=web" or "". Pods that are terminating or not Ready
 // are left out.
 func (k *Kubelet) Running(t testing.TB, namespace, selector string) []Start {
 	t.Helper()
@@ -102,8 +106,8 @@ func (k *Kubelet) Running(t testing.TB, namespace, selector string) []Start {
 	defer k.mu.Unlock()
 	var running []Start
 	for _, pod := range pods.Items {
-		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && waitingMessage(&pod) == "" {
-			running = append(running, k.started[pod.UID])
+		if l := k.lives[pod.UID]; l != nil && pod.DeletionTimestamp == nil && kubelet.IsReady(&pod) {
+			running = append(running, *l.holds.Load())
 		}
 	}
 	return running
@@ -116,14 +120,25 @@ func (k *Kubelet) Restart(t testing.TB, namespace, name string) (Start, error) {
 	t.Helper()
 	pod, err := k.client.CoreV1().Pods(namespace).Get(t.Context(), name, metav1.GetOptions{})
 	must(t, err)
-	start, err := resolve(t.Context(), k.client, pod)
-	if err != nil {
-		must(t, k.setStatus(t.Context(), pod, waitingStatus(pod, err)))
-		return Start{}, err
-	}
-	k.record(pod, start, true)
-	if pod.Status.Phase == corev1.PodRunning {
-		must(t, k.setStatus(t.Context(), pod, restartedStatus(pod)))
+	start, cannot := resolve(t.Context(), k.client, pod)
+	l := k.lifeOf(pod)
+	l.mu.Lock()
+	l.recordsNext = l.Kill(time.Now(), kubelet.Exit)
+	killed := l.recordsNext
+	l.mu.Unlock()
+	k.queue.Add(cache.MetaObjectToName(pod))
+	Eventually(t, func() error {
+		now, err := k.client.CoreV1().Pods(namespace).Get(t.Context(), name, metav1.GetOptions{})
+		if err != nil || !killed || now.UID != pod.UID {
+			return client.IgnoreNotFound(err)
+		}
+		if before, after := pod.Status.ContainerStatuses[0], now.Status.ContainerStatuses[0]; after.RestartCount > before.RestartCount || cannot != nil && !after.Ready {
+			return nil
+		}
+		return fmt.Errorf("%s has not restarted", name)
+	})
+	if cannot != nil {
+		return Start{}, cannot
 	}
 	return start, nil
 }
@@ -144,60 +159,8 @@ func (k *Kubelet) work(ctx context.Context) {
 	}
 }
 
-// advance takes a pod one step on, and returns false if it must be tried again.
-func (k *Kubelet) advance(ctx context.Context, pod *corev1.Pod) bool {
-	pods := k.client.CoreV1().Pods(pod.Namespace)
-	switch {
-	case pod.DeletionTimestamp != nil:
-		now := metav1.NewDeleteOptions(0)
-		now.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
-		return client.IgnoreNotFound(pods.Delete(ctx, pod.Name, *now)) == nil
-	case pod.Spec.NodeName == "":
-		return pods.Bind(ctx, &corev1.Binding{
-			ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
-			Target:     corev1.ObjectReference{Kind: "Node", Name: nodeName},
-		}, metav1.CreateOptions{}) == nil
-	case pod.Status.Phase == corev1.PodRunning:
-		return k.supervise(ctx, pod)
-	case pod.Status.Phase != corev1.PodPending || pod.Annotations[NeverReady] != "":
-		return true
-	case k.isStalled(pod.Namespace):
-		return false
-	}
-	start, err := resolve(ctx, k.client, pod)
-	if err != nil {
-		if waitingMessage(pod) != err.Error() {
-			_ = k.setStatus(ctx, pod, waitingStatus(pod, err))
-		}
-		return false
-	}
-	k.record(pod, start, waitingMessage(pod) != "")
-	status := startedStatus(pod)
-	if k.crashRuleFor(pod.Namespace, start).isAtOnce() && status.Phase == corev1.PodRunning {
-		status = crashedStatus(pod)
-	}
-	return k.setStatus(ctx, pod, status) == nil
-}
-
 func (k *Kubelet) isStalled(namespace string) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.stalled[namespace]
-}
-
-// record notes a start once, however often the pod's status has to be written.
-func (k *Kubelet) record(pod *corev1.Pod, start Start, again bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if _, seen := k.started[pod.UID]; again || !seen {
-		k.started[pod.UID] = start
-		k.starts[pod.Namespace] = append(k.starts[pod.Namespace], start)
-	}
-}
-
-func (k *Kubelet) setStatus(ctx context.Context, pod *corev1.Pod, status corev1.PodStatus) error {
-	pod = pod.DeepCopy()
-	pod.Status = status
-	_, err := k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
-	return err
 }

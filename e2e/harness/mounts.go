@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,14 +41,19 @@ type source struct {
 	optional *bool
 }
 
+var errMount = errors.New("a volume cannot be mounted")
+
 func resolve(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (Start, error) {
 	r := resolver{ctx: ctx, client: client, namespace: pod.Namespace,
 		start: Start{Pod: pod.Name, Labels: pod.Labels, Env: map[string]string{}, Files: map[string]string{}}}
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		r.environment(container)
-	}
 	for _, volume := range pod.Spec.Volumes {
 		r.volume(volume)
+	}
+	if r.err != nil {
+		return r.start, fmt.Errorf("%w: %w", errMount, r.err)
+	}
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		r.environment(container)
 	}
 	return r.start, r.err
 }

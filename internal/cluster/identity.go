@@ -2,7 +2,7 @@
 // records made from API objects, with nothing in them that no decision needs.
 // A record is never changed once it is made.
 //
-// The packages below it decide (follow, roll, schedule, bundle, gc, status),
+// The packages below it decide (follow, pinned, roll, schedule, bundle, gc, status),
 // talk to the API server (kube), join the two (ops), and run that once (cli)
 // or continuously (controller).
 package cluster
@@ -50,7 +50,7 @@ type Identity struct {
 	Deleting bool
 }
 
-// Record is a *Meta, a *Workload, a *Pod or a *Namespace.
+// Record is a *Meta, a *Workload, a *Pod, a *Namespace or *Rotations.
 type Record interface{ Identify() Identity }
 
 // Identify implements Record.

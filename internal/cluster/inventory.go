@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/cluster/record"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -23,6 +25,11 @@ type Inventory struct {
 	Objects   map[marks.Name]*Meta
 	Workloads map[types.UID]*Workload
 	Pods      map[types.UID]*Pod
+	// Rotations is nil if there is no RotationRecord, and LacksCRD means that there can be none.
+	Rotations *Rotations
+	LacksCRD  bool
+	// Kinds are the kinds of workload that were looked for.
+	Kinds kinds.Registry
 	// Unlisted has each kind that is missing here, or out of date.
 	Unlisted []Unlisted
 }
@@ -46,8 +53,8 @@ func NewInventory(name string, records ...Record) *Inventory {
 }
 
 // Add takes in a record.
-func (inv *Inventory) Add(record Record) {
-	switch r := record.(type) {
+func (inv *Inventory) Add(one Record) {
+	switch r := one.(type) {
 	case *Meta:
 		inv.Objects[r.ID()] = r
 	case *Workload:
@@ -56,6 +63,10 @@ func (inv *Inventory) Add(record Record) {
 		inv.Pods[r.UID] = r
 	case *Namespace:
 		inv.Namespace = r
+	case *Rotations:
+		if r.Name == record.Name {
+			inv.Rotations = r
+		}
 	}
 }
 
@@ -100,6 +111,14 @@ func (inv *Inventory) ListsPods() bool { return inv.Lists(refs.Pod) && inv.Lists
 // Lacks reports whether it is certain that there is no such Secret or ConfigMap.
 func (inv *Inventory) Lacks(name marks.Name) bool {
 	return inv.Objects[name] == nil && inv.Lists(refs.GroupKind{Kind: string(name.Kind)})
+}
+
+// Vouches reports whether the inventory has an object at a resourceVersion, which is "" for its absence.
+func (inv *Inventory) Vouches(name marks.Name, resourceVersion string) bool {
+	if meta := inv.Objects[name]; meta != nil {
+		return meta.ResourceVersion == resourceVersion && inv.Lists(meta.GroupKind())
+	}
+	return resourceVersion == "" && inv.Lacks(name)
 }
 
 // HidesRollouts reports whether the namespace may have Rollouts that could not be

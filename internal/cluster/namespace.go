@@ -28,7 +28,7 @@ func NamespaceOf(object metav1.Object) *Namespace {
 
 // Settings are the annotations, of the same names, that people put on a
 // workload or a Namespace. They are as written, and may be malformed.
-type Settings struct{ Follow, LivePin, Ignore, Paused, Order, Window, OnFailure string }
+type Settings struct{ Follow, LivePin, Ignore, Paused, Order, Window, OnFailure, Soak string }
 
 // Asks returns the annotation by which the object asks to be rolled, or "".
 func (s Settings) Asks() string {
@@ -46,6 +46,6 @@ func settingsOf(object metav1.Object) Settings {
 	value := func(key string) string { return strings.TrimSpace(annotations[key]) }
 	return Settings{
 		Follow: value(marks.Follow), LivePin: value(marks.LivePin), Ignore: value(marks.Ignore), Paused: value(marks.Paused),
-		Order: value(marks.Order), Window: value(marks.Window), OnFailure: value(marks.OnFailure),
+		Order: value(marks.Order), Window: value(marks.Window), OnFailure: value(marks.OnFailure), Soak: value(marks.Soak),
 	}
 }

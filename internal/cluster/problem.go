@@ -41,6 +41,7 @@ const (
 	NoEquivalent        Reason = "NoEquivalent"
 	FollowedNotFound    Reason = "FollowedNotFound"
 	BadBaseline         Reason = "BadBaseline"
+	BadRecord           Reason = "BadRecord"
 	NoBaseline          Reason = "NoBaseline"
 	SyncFailed          Reason = "SyncFailed"
 	NotPinned           Reason = "NotPinned"
@@ -83,6 +84,8 @@ type Event struct {
 	Reason  Reason
 	Message string
 	Warning bool
+	// IsRepeat marks a retry of a halted value, or its way back, which is worth no notification.
+	IsRepeat bool
 }
 
 // Problem is something that a person should look at. Its message holds names

@@ -58,20 +58,3 @@ func TestConfigMapHasItsBinaryData(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
-
-func TestPodFaults(t *testing.T) {
-	for status, want := range map[string]cluster.PodFault{
-		"containerStatuses: [{state: {waiting: {reason: ContainerCreating}}}]":                                                      cluster.NoFault,
-		"containerStatuses: [{restartCount: 0, state: {terminated: {exitCode: 1}}}]":                                                cluster.NoFault,
-		"initContainerStatuses: [{restartCount: 2, state: {terminated: {exitCode: 0}}}]":                                            cluster.NoFault,
-		"containerStatuses: [{restartCount: 1, state: {terminated: {exitCode: 1}}}]":                                                cluster.CrashLoop,
-		"initContainerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}}]":                                                   cluster.CrashLoop,
-		"containerStatuses: [{state: {waiting: {reason: CreateContainerConfigError}}}, {state: {waiting: {reason: ErrImagePull}}}]": cluster.ConfigError,
-		"containerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]":                                                           cluster.ImagePull,
-		"conditions: [{type: PodScheduled, status: 'False'}]":                                                                       cluster.Unschedulable,
-	} {
-		if got := clustertest.Record(t, "{kind: Pod, metadata: {name: p}, status: {"+status+"}}").(*cluster.Pod).Fault; got != want {
-			t.Errorf("%s gives %q, want %q", status, got, want)
-		}
-	}
-}

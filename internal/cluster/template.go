@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"slices"
 
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
@@ -21,6 +22,9 @@ type Template struct {
 	ServiceAccount string
 	// IsController marks keyturn-controller's own, by the label that its chart sets.
 	IsController bool
+	// AtStart has what a container reads only as it starts: in a variable, or through a subPath.
+	// The kubelet keeps any other file up to date.
+	AtStart []marks.Name
 }
 
 // Marks are the annotations, of the same names, by which keyturn rolls a pod template.
@@ -40,6 +44,7 @@ func templateOf(template refs.Unstructured) Template {
 		Refs:           refsOf(template.Get("spec")),
 		Marks:          Marks{LiveHash: annotations.Get(marks.LiveHash).Text(), Pins: copies.ParsePins(annotations.Get(marks.Pins).Text())},
 		ServiceAccount: cmp.Or(template.Get("spec", "serviceAccountName").Text(), template.Get("spec", "serviceAccount").Text(), "default"),
+		AtStart:        readAtStart(template.Get("spec")),
 		IsController:   template.Get("metadata", "labels", "app.kubernetes.io/name").Text() == "keyturn-controller",
 	}
 }
@@ -63,6 +68,27 @@ func refsOf(podSpec refs.Unstructured) (found []Ref) {
 		found = append(found, Ref{ID: marks.Name{Kind: ref.Kind, Name: ref.Name.Text()}, Use: ref.Use})
 	}
 	return found
+}
+
+func readAtStart(podSpec refs.Unstructured) (names []marks.Name) {
+	whole := map[string]any{"containers": podSpec.Fields()["containers"], "initContainers": podSpec.Fields()["initContainers"]}
+	var volumes []any
+	for _, container := range slices.Concat(podSpec.Get("containers").Items(), podSpec.Get("initContainers").Items()) {
+		for _, mount := range container.Get("volumeMounts").Items() {
+			for _, volume := range podSpec.Get("volumes").Items() {
+				if (mount.Has("subPath") || mount.Has("subPathExpr")) && volume.Get("name").Text() == mount.Get("name").Text() {
+					volumes = append(volumes, volume.Fields())
+				}
+			}
+		}
+	}
+	whole["volumes"] = volumes
+	for _, ref := range refsOf(refs.Object(whole)) {
+		if !slices.Contains(names, ref.ID) {
+			names = append(names, ref.ID)
+		}
+	}
+	return names
 }
 
 // CopiesNamedIn returns the copies that an object of unknown shape may use: what

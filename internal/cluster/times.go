@@ -20,3 +20,6 @@ func Earliest(a, b time.Time) time.Time {
 
 // Second cuts a time to what Kubernetes stores of one.
 func Second(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
+
+// Stamp gives a time as messages show it.
+func Stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -39,6 +39,11 @@ subjects:
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 
+{{/* "true", or nothing. The value is absent after `helm upgrade --reuse-values` from a release without it. */}}
+{{- define "keyturn.installsCRD" -}}
+{{- if ne (toString (.Values.crds | default dict).install) "false" }}true{{ end }}
+{{- end }}
+
 {{/* The kinds that a CRD provides and the controller rolls, in JSON. */}}
 {{- define "keyturn.customKinds" -}}
 {{- $kinds := .Values.kinds | default list }}
@@ -72,6 +77,9 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, {{ if not .Values.namespaces }}list, {{ end }}watch]
+  - apiGroups: [keyturn.dev]
+    resources: [rotationrecords]
+    verbs: [get, list, watch{{ if not .Values.dryRun }}, create, patch, delete{{ end }}]
   - apiGroups: [cert-manager.io]
     resources: [certificates]
     verbs: [list]

@@ -49,9 +49,12 @@ spec:
             {{- end }}
             - --dry-run={{ .Values.dryRun }}
             - --debounce={{ .Values.sync.debounce }}
+            {{- if not (kindIs "invalid" .Values.sync.maxInFlight) }}
             - --max-in-flight={{ .Values.sync.maxInFlight | int }}
+            {{- end }}
             - --roll-timeout={{ .Values.sync.rollTimeout }}
             - --soak={{ hasKey .Values.sync "soak" | ternary .Values.sync.soak "30s" }}
+            - --watch={{ hasKey .Values.sync "watch" | ternary .Values.sync.watch "3m" }}
             - --loop-limit={{ .Values.sync.loopLimit | int }}
             - --loop-window={{ .Values.sync.loopWindow }}
             - --gc={{ .Values.gc.enabled }}

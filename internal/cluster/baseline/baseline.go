@@ -1,5 +1,5 @@
-// Package baseline is the stored record of what one workload's pods have read,
-// and of its rolls. Clusters hold these, so a field can be added but none can
+// Package baseline is the stored record of what one workload's pods have read
+// without a pin, and of its rolls for that. Clusters hold these, so a field can be added but none can
 // change, nor can a digest.
 package baseline
 
@@ -29,9 +29,11 @@ const (
 	// SaltSize is the length of a salt in bytes.
 	SaltSize = 32
 
-	formatVersion = 1
-	digestDigits  = 32
-	tagDigits     = 8
+	// FormatVersion 2 has no pins, and means that release 0.2.0 leaves the workload alone.
+	FormatVersion = 2
+
+	digestDigits = 32
+	tagDigits    = 8
 )
 
 // Baseline is what a workload's pods are taken to have read.
@@ -61,7 +63,7 @@ type Baseline struct {
 	Debounce time.Duration `json:"debounce,omitempty"`
 	// Rejection is nil unless the workload has failed on a value that is still current.
 	Rejection *Rejection `json:"rejection,omitempty"`
-	LivePins
+	Intent    *Intent    `json:"intent,omitempty"`
 }
 
 // Pending is a roll that waits.
@@ -74,13 +76,11 @@ type Pending struct {
 	QueuedBehind int `json:"queuedBehind,omitempty"`
 	// Ignored is a digest of a roll whose patch the API server did not store.
 	Ignored string `json:"ignored,omitempty"`
-	// Originals has a digest of what the workload would read of each that it has a pin for, as last seen.
-	Originals map[string]string `json:"originals,omitempty"`
 }
 
 // New starts a baseline.
 func New(salt []byte) Baseline {
-	return Baseline{Version: formatVersion, Salt: salt, Objects: map[string]Entry{}}
+	return Baseline{Version: FormatVersion, Salt: salt, Objects: map[string]Entry{}}
 }
 
 // Equal reports whether the two are stored alike.
@@ -104,26 +104,27 @@ func Name(workload cluster.Key) marks.Name {
 // ErrNewer means that a later keyturn wrote the baseline.
 var ErrNewer = errors.New("it was written by a newer keyturn; upgrade this one")
 
-// Parse is the inverse of Encode.
+// Parse is the inverse of Encode. Of version 1 it leaves out what is about pins, which package migrate reads.
 func Parse(data []byte) (*Baseline, error) {
 	var b Baseline
 	// A field of the wrong type does not keep the version from being read.
 	err := json.Unmarshal(data, &b)
-	switch {
-	case b.Version > formatVersion:
+	switch b.clean(); {
+	case b.Version > FormatVersion:
 		return nil, ErrNewer
-	case err != nil || b.Version != formatVersion || len(b.Salt) != SaltSize || !b.isWhole():
+	case err != nil || b.Version < 1 || len(b.Salt) != SaltSize || !b.isWhole():
 		return nil, fmt.Errorf("its key %q is damaged", DataKey)
 	}
 	return &b, nil
 }
 
+func (b Baseline) isWhole() bool {
+	return (b.Intent == nil || b.Intent.After != nil && len(b.Intent.After.History) == 1 && b.Intent.After.isWhole()) && (b.Rejection == nil || len(b.Rejection.Changes) > 0)
+}
+
 // Encode gives the value of DataKey. Equal baselines give equal bytes.
 func (b Baseline) Encode() []byte {
-	data, err := json.Marshal(b)
-	if err != nil {
-		panic(err) // Only a time beyond the year 9999 could do it.
-	}
+	data, _ := json.Marshal(b) // Its times were parsed, or are from the clock.
 	return data
 }
 

@@ -14,6 +14,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/cluster/history"
 	"keyturn.dev/keyturn/internal/shared/copies"
 )
 
@@ -27,7 +28,7 @@ func entryOf(salt []byte, reading copies.Reading, name string, pairs ...string) 
 
 // Clusters hold baselines and live hashes. If either changed, an upgrade of
 // keyturn would roll every followed workload, so these have no -update.
-func TestTheStoredFormatsAreFrozen(t *testing.T) {
+func TestVersion1AndItsDigestsAreFrozen(t *testing.T) {
 	golden, err := os.ReadFile("testdata/baseline-v1.json")
 	clustertest.Must(t, err)
 	var many []string
@@ -35,7 +36,7 @@ func TestTheStoredFormatsAreFrozen(t *testing.T) {
 		many = append(many, fmt.Sprint("key", i), "value")
 	}
 	b := baseline.New(bytes.Repeat([]byte{7}, baseline.SaltSize))
-	b.Rolls, b.Streak, b.RolledAt = 1, 1, epoch
+	b.Version, b.Rolls, b.Streak, b.RolledAt = 1, 1, 1, epoch
 	b.Objects = map[string]baseline.Entry{
 		"secret/absent": {Absent: true},
 		"secret/db":     entryOf(b.Salt, copies.Reading{Keys: []string{"password", "user"}}, "db", "password", "hunter2", "unread", "x"),
@@ -50,6 +51,32 @@ func TestTheStoredFormatsAreFrozen(t *testing.T) {
 	}
 	parsed, err := baseline.Parse(golden)
 	if err != nil || !parsed.Equal(b) {
+		t.Errorf("the stored bytes give %+v, %v", parsed, err)
+	}
+}
+
+func TestVersion2IsFrozen(t *testing.T) {
+	golden, err := os.ReadFile("testdata/baseline-v2.json")
+	clustertest.Must(t, err)
+	b := baseline.New(bytes.Repeat([]byte{7}, baseline.SaltSize))
+	b.Rolls, b.Streak, b.RolledAt, b.Generation, b.LastStart = 2, 1, epoch, 3, epoch
+	b.HasRollouts, b.ObeysReloader, b.Debounce = true, true, time.Second
+	entry := entryOf(b.Salt, copies.Reading{All: true}, "db", "password", "hunter2", "user", "app")
+	entry.Expires, entry.FormerExpires = epoch, epoch
+	entry.Other = &baseline.Span{From: epoch, Until: epoch, Last: &baseline.Seen{Keys: entry.Keys, By: epoch, ResourceVersion: "8", SameTime: true}}
+	b.Objects = map[string]baseline.Entry{"secret/absent": {Absent: true}, "secret/db": entry}
+	b.Pending = &baseline.Pending{Since: epoch, GathersSince: epoch, QueuedBehind: 5, Ignored: b.Digest()}
+	change := history.Change{Object: clustertest.Secret("db").ID(), Keys: []string{"password"}, Manager: "operator"}
+	b = b.WithRoll(baseline.Roll{
+		Roll:     history.Roll{Purpose: history.Rotation, Started: epoch, Changes: []history.Change{change}, Outcome: history.Failed, Revision: 2, Detail: "why"},
+		LiveHash: b.LiveHashAt([]string{"8"}), SlotSince: epoch, WasFailing: true, Ended: epoch,
+	})
+	b.Rejection = &baseline.Rejection{Changes: []baseline.Suspect{{Change: change, Content: entry.Digest(b.Salt, change.Keys)}}, At: epoch, Detail: "why"}
+	b = b.Intending(baseline.New(b.Salt).WithRoll(baseline.Roll{Roll: history.Roll{Purpose: history.Rotation, Started: epoch}}), 3)
+	if got := string(b.Encode()) + "\n"; got != string(golden) {
+		t.Errorf("the baseline is\n%swant\n%s", got, golden)
+	}
+	if parsed, err := baseline.Parse(golden); err != nil || !parsed.Equal(b) {
 		t.Errorf("the stored bytes give %+v, %v", parsed, err)
 	}
 }
@@ -82,7 +109,7 @@ func TestName(t *testing.T) {
 }
 
 func TestParseRefuses(t *testing.T) {
-	for text, newer := range map[string]bool{"": false, "hunter2": false, `{"version":1,"salt":"AA=="}`: false, `{"salt":7,"version":2}`: true} {
+	for text, newer := range map[string]bool{"": false, "hunter2": false, `{"version":1,"salt":"AA=="}`: false, `{"salt":7,"version":3}`: true} {
 		_, err := baseline.Parse([]byte(text))
 		if err == nil || errors.Is(err, baseline.ErrNewer) != newer || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gives %v", text, err)
@@ -93,9 +120,9 @@ func TestParseRefuses(t *testing.T) {
 func TestHistoryKeepsTheLastTwentyRolls(t *testing.T) {
 	var b baseline.Baseline
 	for generation := range int64(25) {
-		b = b.WithRoll(baseline.Roll{Revision: generation})
+		b = b.WithRoll(baseline.Roll{Roll: history.Roll{Revision: generation}})
 	}
-	if first := b.History[0]; len(b.History) != 20 || first.Revision != 5 || first.Outcome != baseline.Superseded || b.Last().Outcome != baseline.UnderWay {
+	if first := b.History[0]; len(b.History) != 20 || first.Revision != 5 || first.Outcome != history.Superseded || b.Last().Outcome != history.UnderWay {
 		t.Errorf("got %+v", b.History)
 	}
 }

@@ -33,15 +33,9 @@ type Entry struct {
 	// that have outlasted a roll, and so hold an earlier one.
 	Expires       time.Time `json:"expires,omitzero"`
 	FormerExpires time.Time `json:"formerExpires,omitzero"`
-	// Pin is the suffix of the live copy that the entry describes, and Content a
-	// salted digest of all of that copy.
-	Pin     string `json:"pin,omitempty"`
-	Content string `json:"content,omitempty"`
 	// Other is when the object held something else, which a pod that started
 	// then has read.
 	Other *Span `json:"other,omitempty"`
-	// With is only in Behind. It has the objects that were undone before this one, and had changed together with it.
-	With []string `json:"with,omitempty"`
 }
 
 // Span is a stretch of time. A zero end is open.
@@ -89,11 +83,11 @@ func EntryOf(salt []byte, name marks.Name, reading copies.Reading, object *clust
 	return entry
 }
 
-// ContentOf digests all of an object or of its copy, read or not.
-func ContentOf(salt []byte, name marks.Name, object *cluster.Object) string {
-	h := digest.New(salt, "keyturn/baseline-content/v1")
-	h.Add(name.String(), object.Type)
-	h.AddMap(object.Content(name.Name).Data)
+// Digest covers some keys of an entry, or with none or AllKeys all that it has.
+func (e Entry) Digest(salt []byte, keys []string) string {
+	h, some := digest.New(salt, "keyturn/rejection/v2"), maps.Clone(e.Keys)
+	maps.DeleteFunc(some, func(key, _ string) bool { return len(keys) > 0 && !e.isFolded() && !slices.Contains(keys, key) })
+	h.AddMap(some)
 	return h.Hex()[:digestDigits]
 }
 

@@ -3,10 +3,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -100,7 +102,7 @@ func (s Session) inventories(ctx context.Context) ([]*cluster.Inventory, error) 
 		return nil, first.Unlisted[0].Err
 	}
 	for _, unlisted := range first.Unlisted {
-		if unlisted.Custom {
+		if unlisted.Custom && unlisted.Kind != cluster.RecordKind {
 			fmt.Fprintf(s.Err, "warning: %s is left out: %v\n", unlisted.Kind, unlisted.Err)
 		}
 	}
@@ -112,18 +114,36 @@ func (s Session) inventories(ctx context.Context) ([]*cluster.Inventory, error) 
 func (s Session) warnOfUndeclared(inventories []*cluster.Inventory) {
 	warned := map[refs.GroupKind]bool{{}: true}
 	for _, inv := range inventories {
+		var followed []refs.GroupKind
 		for _, baseline := range inv.Select(func(m cluster.Meta) bool { return m.IsBaseline }) {
-			if _, known := s.Kinds.Lookup(baseline.OwnerKind); !known && !warned[baseline.OwnerKind] {
-				warned[baseline.OwnerKind] = true
-				fmt.Fprintf(s.Err, "warning: %[1]s is left out, though such workloads are followed; add --kinds %[1]s\n", baseline.OwnerKind)
+			followed = append(followed, baseline.OwnerKind)
+		}
+		if inv.Rotations != nil {
+			for _, name := range slices.Sorted(maps.Keys(inv.Rotations.State.Readers)) {
+				kind, _, _ := strings.Cut(name, "/")
+				if _, err := s.Kinds.Named(kind); err != nil {
+					followed = append(followed, refs.GroupKind{Kind: kind})
+				}
+			}
+		}
+		for _, kind := range followed {
+			if _, known := s.Kinds.Lookup(kind); !known && !warned[kind] && !warned[refs.GroupKind{Kind: kind.Kind}] {
+				warned[kind], warned[refs.GroupKind{Kind: kind.Kind}] = true, true
+				fmt.Fprintf(s.Err, "warning: %s is left out, though such workloads are followed; add --kinds %s.%s\n", kind, kind.Kind, cmp.Or(kind.Group, "GROUP"))
 			}
 		}
 	}
 }
 
-// newQueue returns one that counts the rolls which these namespaces have in flight.
+// newQueue returns one that counts the rolls which these namespaces have in flight. Its cap is the controller's, unless one is given.
 func (s Session) newQueue(inventories []*cluster.Inventory) *schedule.Queue {
-	queue := schedule.NewQueue(s.Ops.Roll.MaxInFlight, s.Ops.Roll.Timeout)
+	policy := s.Ops.Roll
+	for _, inv := range inventories {
+		if inv.Rotations != nil && inv.Rotations.State.Pacing != nil {
+			policy = s.Ops.Roll.Under(inv.Rotations.State.Pacing)
+		}
+	}
+	queue := schedule.NewQueue(policy.MaxInFlight, policy.Timeout)
 	for _, inv := range inventories {
 		queue.Await(inv.Name)
 	}

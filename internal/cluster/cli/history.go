@@ -36,13 +36,8 @@ func (s Session) History(ctx context.Context, subject Subject, format Format) er
 	inv := inventories[0]
 	subject.Workload.Namespace = inv.Name
 	plan := s.Ops.Plan(ctx, inv, &ops.Memory{})
-	errs := append(inv.Errors(), inv.NamespaceErr)
-	for _, step := range plan.Steps {
-		if step.Err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", s.name(step.Key), step.Err))
-		}
-	}
-	rolls := status.History(inv, plan.Assessments(), func(workload cluster.Key, object string) bool {
+	errs := append(inv.Errors(), inv.NamespaceErr, plan.Errors(s.name))
+	rolls := status.History(inv, plan.Workloads(), func(workload cluster.Key, object string) bool {
 		return workload == subject.Workload || object == subject.Object.String()
 	})
 	for i := range rolls {

@@ -4,20 +4,20 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/history"
 	"keyturn.dev/keyturn/internal/cluster/ops"
-	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/cluster/status"
-	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/printable"
 )
 
 // progress is how far a run has come with one workload.
 type progress struct {
-	done     bool
-	setbacks int
+	// One that hasFailed is seen back to its former pins, and given no other try.
+	done, hasFailed bool
+	setbacks        int
 	// told means that a line on stdout has said what became of it, and noted is
 	// what the last one on stderr was about.
 	told  bool
@@ -30,31 +30,37 @@ type progress struct {
 
 type rollEnd struct {
 	started int64
-	purpose baseline.Purpose
-	outcome baseline.Outcome
+	purpose history.Purpose
+	outcome history.Outcome
+}
+
+func hasFailed(r history.Roll) bool {
+	return r.Outcome == history.Failed || r.Outcome == history.RolledBack
 }
 
 // newlyEnded returns the rolls that have ended since the last call. It goes by the
 // history, since a controller that runs may be the one to make a roll, or to see it end.
-func (p *progress) newlyEnded(step *ops.Step) (ended []baseline.Roll) {
-	if step.State == "" {
+func (p *progress) newlyEnded(step *ops.Step) (ended []history.Roll) {
+	if !step.IsAssessed {
 		return nil
 	}
 	ends := map[rollEnd]int{}
-	for _, r := range step.Baseline.History {
-		if r.Outcome == baseline.RolledBack {
-			r.Outcome = baseline.Failed
-		}
+	for _, r := range step.History {
 		end := rollEnd{r.Started.Unix(), r.Purpose, r.Outcome}
-		if ends[end]++; p.ends != nil && r.Outcome != baseline.UnderWay && ends[end] > p.ends[end] {
+		if hasFailed(r) {
+			end.outcome = history.Failed
+		}
+		if ends[end]++; p.ends != nil && r.Outcome != history.UnderWay && ends[end] > p.ends[end] {
 			ended = append(ended, r)
 		}
 	}
 	if p.ends == nil {
 		p.ends = map[rollEnd]int{}
 		// Of what ended before the run, only a failure that it is the first to see is news.
-		if step.Rejected && step.Ended != nil {
-			ended = append(ended, *step.Ended)
+		for _, e := range step.Ended {
+			if e.Halts {
+				ended = append(ended, e.Roll)
+			}
 		}
 	}
 	maps.Copy(p.ends, ends)
@@ -63,7 +69,7 @@ func (p *progress) newlyEnded(step *ops.Step) (ended []baseline.Roll) {
 
 // show says what became of a step, and whether the run is done with its workload.
 // advancing means that its namespace has a roll which may end a wait for a stage.
-func (r *run) show(step *ops.Step, p *progress, advancing bool) {
+func (r *run) show(plan *ops.Plan, step *ops.Step, p *progress, advancing bool) {
 	say := func(format string, args ...any) { r.say(step.Key, format, args...); p.told = true }
 	note := func(topic, format string, args ...any) {
 		if p.noted != topic {
@@ -72,25 +78,30 @@ func (r *run) show(step *ops.Step, p *progress, advancing bool) {
 		p.noted = topic
 	}
 	r.showWrites(step, p, say)
+	isNew := step.IsNew && step.Rolled == ""
 	switch waits := step.Wait != nil && step.Err == nil; {
-	case r.DryRun && step.State != roll.FirstSeen:
+	case r.DryRun && !isNew:
 	case (ops.IsConflict(step.Err) || step.Again) && p.setbacks < maxSetbacks:
 		if step.NewErr || step.Again {
 			p.setbacks++
 		}
-		if step.State == roll.FirstSeen && step.Err == nil {
+		if isNew && step.Err == nil && !p.told {
 			say("baseline recorded")
 		}
 		return
-	case waits && (isQueued(step) || step.Wait.Reason == cluster.AwaitingStage && advancing):
-		note(string(step.Wait.Reason), "waits: %s", step.Wait.Message)
-		return
-	case step.Err == nil && step.IsWatched():
-		if p.setbacks = 0; !step.SoakUntil.IsZero() {
-			note("soak", "is healthy, and must stay so for %s", r.Ops.Roll.Soak)
-		} else if step.Rolled == "" && !p.told {
+	case r.DryRun:
+	case step.Err == nil && r.staysWith(plan, step):
+		switch p.setbacks = 0; {
+		case !step.SoakUntil.IsZero() && !step.IsRolling: // A roll with no pin ends before its soak.
+			note("soak", "must stay healthy for %s", plan.Policy.SoakOf(step.Follower))
+		case !step.SoakUntil.IsZero():
+			note("soak", "is healthy, and must stay so for %s", plan.Policy.SoakOf(step.Follower))
+		case step.Rolled == "" && !p.told:
 			note("roll", "is still rolling")
 		}
+		return
+	case waits && (step.IsQueued() || step.Wait.Reason == cluster.AwaitingStage && advancing):
+		note(string(step.Wait.Reason), "waits: %s", step.Wait.Message)
 		return
 	}
 	p.done = true
@@ -98,47 +109,61 @@ func (r *run) show(step *ops.Step, p *progress, advancing bool) {
 	switch {
 	case step.Err != nil:
 		r.errs = append(r.errs, fmt.Errorf("%s: %w", r.name(step.Key), step.Err))
+	case p.hasFailed:
 	case step.Wait != nil:
 		r.showWait(step, p)
 	case p.told:
-	case step.State == roll.FirstSeen:
+	case isNew:
 		say("baseline recorded")
 	case step.Status.AtStep:
 		say("is paused at a step of its rollout")
-	case slices.ContainsFunc(step.Objects, func(o roll.ObjectState) bool { return o.Behind }):
-		say("is behind: %s", status.FollowerOf(step.Assessment).Message)
+	case step.IsBehind():
+		say("is behind: %s", status.FollowerOf(&step.Workload).Message)
 	default:
 		say("unchanged")
 	}
 }
 
+// staysWith reports whether something hangs on how a workload's roll turns out.
+func (r *run) staysWith(plan *ops.Plan, step *ops.Step) bool {
+	if r.seesAllSoak && (step.GoesOn() || step.SoakUntil.After(r.Ops.Clock.Now())) {
+		return true
+	}
+	// Only the next plan says whether it is this roll that the others wait for.
+	return step.IsWatched || step.Rolled != "" && step.GoesOn() && slices.ContainsFunc(plan.Steps, func(other *ops.Step) bool {
+		return other.Wait != nil && other.Wait.Reason == cluster.AwaitingStage
+	})
+}
+
 func (r *run) showWrites(step *ops.Step, p *progress, say func(string, ...any)) {
-	if !p.told && step.Rolled == "" && !step.Template.Equal(p.before) {
-		say("%s", rolledByAnother(step.Assessment))
+	if !p.told && step.Rolled == "" && step.IsAssessed && !step.Template.Equal(p.before) {
+		say("%s", rolledByAnother(step, p))
 	}
 	for _, ended := range p.newlyEnded(step) {
 		switch {
-		case ended.Outcome == baseline.Completed && ended.Purpose == baseline.Rollback:
+		case ended.Outcome == history.Completed && ended.Purpose == history.Rollback:
 			say("is healthy again, on its former value")
-		case ended.Outcome == baseline.Completed:
+		case ended.Outcome == history.Completed:
 			say("is healthy")
-		case ended.Outcome == baseline.Failed:
+		case hasFailed(ended):
 			say("failed: %s", ended.Detail)
-			if !r.DryRun {
+			if !p.hasFailed && !r.DryRun {
 				r.errs = append(r.errs, fmt.Errorf("the roll of %s failed", r.name(step.Key)))
 			}
+			p.hasFailed = true
 		}
 	}
 	for _, pod := range step.Deleted {
 		say("was stuck on %s, which is deleted", pod)
 	}
-	switch {
-	case step.State == roll.CopyMissing && step.Err == nil && step.Baseline.Refusals == nil:
+	if step.Remade {
 		say("had lost a copy, which is made again")
+	}
+	switch {
 	case step.Rolled == "":
 	case step.IsManual():
-		say("patched: %s; %s", step.Rolled, roll.ManualAdvice)
-	case step.Baseline.Last().Purpose == baseline.Rollback:
+		say("patched: %s; %s", step.Rolled, ops.ManualAdvice)
+	case step.RolledFor == history.Rollback:
 		say("rolled back: %s", step.Rolled)
 	default:
 		say("rolled: %s", step.Rolled)
@@ -149,9 +174,9 @@ func (r *run) showWait(step *ops.Step, p *progress) {
 	switch reason := step.Wait.Reason; {
 	case reason == cluster.Halted && p.told:
 	case r.DryRun && (reason == cluster.Queued || reason == cluster.AwaitingStage):
-		r.say(step.Key, "would wait: %s, but %s", step.Next.Cause, step.Wait.Message)
+		r.say(step.Key, "would wait: %s, but %s", step.Need, step.Wait.Message)
 	default:
-		r.say(step.Key, "not rolled: %s, but %s", step.Next.Cause, step.Wait.Message)
+		r.say(step.Key, "not rolled: %s, but %s", step.Need, step.Wait.Message)
 		if reason == cluster.NamespaceUnreadable || reason == cluster.PatchIgnored {
 			r.errs = append(r.errs, fmt.Errorf("%s could not be rolled", r.name(step.Key)))
 		}
@@ -160,16 +185,19 @@ func (r *run) showWait(step *ops.Step, p *progress) {
 
 // rolledByAnother tells of a roll that this run did not make. A controller acts on
 // what a command has recorded, and is often the quicker.
-func rolledByAnother(a roll.Assessment) string {
-	last := a.Baseline.Last()
-	if last == nil || !last.Made(a.Template.Marks) {
+func rolledByAnother(step *ops.Step, p *progress) string {
+	if len(step.History) == 0 || !step.IsRolling && len(step.Template.Pins) == 0 && step.Template.LiveHash == "" {
 		return "had its pod template changed by something else"
 	}
-	what := string(last.Purpose)
-	moved := maps.Clone(last.Pins)
-	maps.DeleteFunc(moved, func(name marks.Name, suffix string) bool { return last.FormerPins[name] == suffix })
-	if len(moved) > 0 {
-		what += " to " + moved.String()
+	last := step.History[len(step.History)-1]
+	var moved []string
+	for _, change := range last.Changes {
+		if pin := step.Template.Pins[change.Object]; pin != p.before.Pins[change.Object] && pin != "" {
+			if pin != change.Version {
+				return "had its pod template changed by something else"
+			}
+			moved = append(moved, change.Object.String()+"="+pin)
+		}
 	}
-	return "rolled, by the controller or another sync: " + what
+	return strings.TrimSuffix("rolled, by the controller or another sync: "+string(last.Purpose)+" to "+strings.Join(moved, ","), " to ")
 }

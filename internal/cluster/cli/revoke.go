@@ -11,11 +11,10 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/follow"
-	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/leak"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/revoked"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/standing"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/printable"
 )
@@ -29,6 +28,8 @@ type Revocation struct {
 	Value []byte
 	// KeepCurrent vouches that the current value is the new one, though it does not look new.
 	KeepCurrent bool
+	// Now revokes without waiting until a reader has proved the current value.
+	Now         bool
 	HelmHistory bool
 	// SkipKinds need not be searched if they cannot be listed.
 	SkipKinds []string
@@ -39,19 +40,22 @@ type Revocation struct {
 type revoker struct {
 	Session
 	Revocation
-	list *revoked.List
+	list     *revoked.List
+	deadline time.Time
 	// moved has the workloads that a dry run would have rolled.
 	moved  map[types.UID]bool
 	places []Place
 	// keysGuessed means that several keys have changed and none was named, so some may be no secret.
 	keysGuessed bool
+	// forced are the keys whose readers would get the current value with no way back. Nil is all.
+	forced []string
 	// keptSince is when the newest of the values that stay was written.
 	keptSince time.Time
 	skipped   []string
 }
 
 // Revoke takes the earlier values of an object out of its namespace, and returns
-// true if none is left. Its first write is the record of what they are, and all
+// true if none is left. Once the new value is good it records what they are, and all
 // that follows goes by that record. So it can be run again at any point, also
 // once it has deleted the last copy of a value.
 func (s Session) Revoke(ctx context.Context, request Revocation, format Format) (gone bool, _ error) {
@@ -60,14 +64,14 @@ func (s Session) Revoke(ctx context.Context, request Revocation, format Format) 
 	}
 	o := *s.Ops
 	s.Ops = &o
-	r := &revoker{Session: s, Revocation: request, moved: map[types.UID]bool{}}
+	r := &revoker{Session: s, Revocation: request, moved: map[types.UID]bool{}, deadline: o.Clock.Now().Add(request.Timeout)}
 	switch err := r.record(ctx); {
 	case ops.IsMissingRight(err):
 		r.places = append(r.places, unknownPlace(err))
 	case err != nil:
 		return false, err
 	default:
-		o.Revoking, o.Roll.Revoking = r.list, r.Object
+		o.Revoking = r.list
 		r.moveReaders(ctx)
 		r.sweep(ctx)
 	}
@@ -104,25 +108,12 @@ func (s Session) Revoke(ctx context.Context, request Revocation, format Format) 
 
 // moveReaders rolls the object's followers, and waits for the pods that are on their way out.
 func (r *revoker) moveReaders(ctx context.Context) {
-	deadline := r.Ops.Clock.Now().Add(r.Timeout)
-	run := r.newRun(ctx, []*cluster.Inventory{r.Ops.Inventory(ctx, r.Namespace)}, func(step *ops.Step) bool { return step.Follows(r.Object) })
-	run.deadline = deadline
-	if r.isUntried(run.plans()[0].Steps) {
-		warning := fmt.Sprintf("no live-pinned workload has run well on the current value of %s yet. revoke gives it to all of them at once, and none can be rolled back", r.Object)
-		if r.DryRun {
-			warning += fmt.Sprintf(". To have it tried in stages, first run `kubectl keyturn wait -n %s %s` while the controller runs", r.Namespace, r.Object)
-		}
-		fmt.Fprintf(r.Err, "warning: %s\n", warning)
-	}
+	run := r.newRun(func(f *follow.Follower) bool { return f.Follows(r.Object) })
 	// What could not be moved shows among the readers.
-	if err := run.finish(ctx); err != nil && ctx.Err() == nil {
-		for line := range strings.Lines(err.Error()) {
-			fmt.Fprintf(r.Err, "warning: %s\n", printable.Text(strings.TrimSpace(line)))
-		}
-	}
+	r.finishAndWarn(ctx, run.start(ctx, []*cluster.Inventory{r.Ops.Inventory(ctx, r.Namespace)}))
 	if r.DryRun {
 		for _, step := range run.plans()[0].Steps {
-			if step.Rolled != "" && !step.IsManual() || !step.Skip && (isQueued(step) || r.getsItsTurn(step)) {
+			if step.Rolled != "" && !step.IsManual() || !step.Skip && (step.IsQueued() || r.getsItsTurn(step)) {
 				for _, id := range append([]cluster.Identity{step.Identity}, step.Rollouts...) {
 					r.moved[id.UID] = true
 				}
@@ -130,28 +121,24 @@ func (r *revoker) moveReaders(ctx context.Context) {
 		}
 		return
 	}
-	r.awaitReaders(ctx, r.Object, r.Keys, max(deadline.Sub(r.Ops.Clock.Now()), 0), func(readers []leak.Reader, _ []error) bool {
+	r.awaitReaders(ctx, r.Object, r.Keys, max(r.deadline.Sub(r.Ops.Clock.Now()), 0), func(readers []leak.Reader, _ []error) bool {
 		return slices.ContainsFunc(readers, func(reader leak.Reader) bool { return reader.Leaving })
 	})
 }
 
 // getsItsTurn reports whether a reader of another key only waits for a stage that the real run would see through.
 func (r *revoker) getsItsTurn(step *ops.Step) bool {
-	return step.Wait != nil && step.Wait.Reason == cluster.AwaitingStage && !step.IsOverdue && !step.IsManual() && step.Object(r.Object).Cause == roll.Changed
+	return step.Wait != nil && step.Wait.Reason == cluster.AwaitingStage && !step.IsOverdue && !step.IsManual() &&
+		slices.Contains([]standing.Cause{standing.Changed, standing.CopyRevoked}, step.Object(r.Object).Cause)
 }
 
-// isUntried reports whether the revoked keys have live-pinned readers, and none is healthy on the current value.
-func (r *revoker) isUntried(steps []*ops.Step) (untried bool) {
-	readsAKey := func(input follow.Input) bool { return input.ID == r.Object && slices.ContainsFunc(r.Keys, input.Reads) }
-	for _, step := range steps {
-		if o := step.Object(r.Object); o.Pin != "" && len(step.Pods) > 0 && slices.ContainsFunc(step.Inputs, readsAKey) {
-			if o.Cause == roll.NoCause && !o.Behind && step.Status.Health == kinds.Healthy {
-				return false
-			}
-			untried = true
+func (r *revoker) finishAndWarn(ctx context.Context, run *run) {
+	run.deadline = r.deadline
+	if err := run.finish(ctx); err != nil && ctx.Err() == nil {
+		for line := range strings.Lines(err.Error()) {
+			fmt.Fprintf(r.Err, "warning: %s\n", printable.Text(strings.TrimSpace(line)))
 		}
 	}
-	return untried
 }
 
 // allow takes back the revocation of the values that an object has now.

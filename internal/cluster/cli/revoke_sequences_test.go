@@ -9,6 +9,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 )
 
 // oneReader has the Deployment web mount a Secret db of these pairs.
@@ -16,7 +17,7 @@ func oneReader(t *testing.T, annotations string, pairs ...string) terminal {
 	term := fleet(t, 0)
 	term.later(func() { term.Set("db", pairs...) })
 	term.Deploy("Deployment/web", annotations, fake.Mount("db"))
-	term.later(func() { term.sync(nil) })
+	term.later(func() { term.Sync(nil) })
 	return term
 }
 
@@ -34,10 +35,10 @@ func (term terminal) write(name string, pairs ...string) {
 }
 
 func (term terminal) expectRefusal(request cli.Revocation, want string) {
-	term.t.Helper()
+	term.T.Helper()
 	writes := len(term.Writes())
 	if out, _, err := term.revoke(nil, request); err == nil || !strings.Contains(err.Error(), want) || len(term.Writes()) > writes {
-		term.t.Fatalf("got %v and the writes %q; want a refusal with %q\n%s", err, term.Writes()[writes:], want, out)
+		term.T.Fatalf("got %v and the writes %q; want a refusal with %q\n%s", err, term.Writes()[writes:], want, out)
 	}
 }
 
@@ -48,7 +49,7 @@ func revoking(value string) cli.Revocation {
 func TestRevokeDoesNotTakeAnOldRotationForTheAnswerToALeak(t *testing.T) {
 	term := oneReader(t, "keyturn.dev/live-pin: db", "a", "last-years-one")
 	term.write("db", "a", leaked)
-	term.sync(nil)
+	term.Sync(nil)
 	term.Sleep(240 * time.Hour)
 	term.expectRefusal(cli.Revocation{}, "has had its value since")
 	term.expectRevoke(true, nil, cli.Revocation{KeepCurrent: true})
@@ -77,7 +78,7 @@ func TestRevokeFindsASecondLeakOfWhichThereIsNoCopy(t *testing.T) {
 	term.Sleep(240 * time.Hour)
 	term.expectRefusal(cli.Revocation{}, "has had its value since")
 	term.write("db", "a", fresh)
-	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Secret/dsn", "remains")
+	term.ExpectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Secret/dsn", "remains")
 }
 
 func TestRevokeCountsAPodThatGotTheValueInsideAnotherKey(t *testing.T) {
@@ -85,7 +86,7 @@ func TestRevokeCountsAPodThatGotTheValueInsideAnotherKey(t *testing.T) {
 	term.write("db", "a", leaked, "url", urlWith(leaked))
 	term.later(func() { term.Deploy("Deployment/web", "", fake.Mount("db", "url")) })
 	term.write("db", "a", fresh, "url", urlWith(fresh))
-	term.expectLines(term.expectRevoke(false, nil, revoking(leaked)), 1, "Pod/web-", "remains")
+	term.ExpectLines(term.expectRevoke(false, nil, revoking(leaked)), 1, "Pod/web-", "remains")
 }
 
 func TestRevokeCountsAPodThatGotTheValueFromAnotherSecret(t *testing.T) {
@@ -100,7 +101,7 @@ func TestRevokeCountsAPodThatGotTheValueFromAnotherSecret(t *testing.T) {
 			term.write("db", "a", fresh)
 			term.expectRevoke(false, nil, cli.Revocation{})
 			mend(term)
-			term.expectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Pod/worker-", "remains")
+			term.ExpectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Pod/worker-", "remains")
 			term.later(func() { term.Deploy("Deployment/worker", "", fake.Mount("db")) })
 			term.expectRevoke(true, nil, cli.Revocation{})
 		})
@@ -115,14 +116,14 @@ func TestRevokeLeavesAnotherReleasesHistoryUnlessTheKeyIsNamed(t *testing.T) {
 	term.Set("sh.helm.release.v1.shop.v2", "release", clustertest.HelmRelease(t, "{}"))
 	term.Patch("Secret/sh.helm.release.v1.shop.v2", "metadata: {labels: {owner: helm, name: shop, version: '2', status: deployed}}")
 	term.write("db", "a", fresh, "user", "app_green")
-	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{HelmHistory: true}), 1, record, "remains", "--key")
-	term.expectLines(term.expectRevoke(true, nil, cli.Revocation{HelmHistory: true, Keys: []string{"user"}}), 1, record, "deleted")
+	term.ExpectLines(term.expectRevoke(false, nil, cli.Revocation{HelmHistory: true}), 1, record, "remains", "--key")
+	term.ExpectLines(term.expectRevoke(true, nil, cli.Revocation{HelmHistory: true, Keys: []string{"user"}}), 1, record, "deleted")
 }
 
 func TestRevokeFindsAShortValueInTheObjectsLastApplied(t *testing.T) {
 	term := fleet(t, 0)
 	term.Patch("Secret/db", `metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"kind":"Secret","stringData":{"a":"short"}}'}}`)
-	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Secret/db", "remains", "kubectl annotate")
+	term.ExpectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Secret/db", "remains", "kubectl annotate")
 }
 
 func TestAKindThatCannotBeSearchedCountsUntilItIsSkipped(t *testing.T) {
@@ -130,22 +131,22 @@ func TestAKindThatCannotBeSearchedCountsUntilItIsSkipped(t *testing.T) {
 	term.Apply(`{kind: Service, metadata: {name: web}}`)
 	term.write("db", "a", fresh)
 	term.Intercept = withoutRight("list Service/")
-	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "unknown", "missing the right", "--skip-kind 'Service'")
-	term.expectLines(term.expectRevoke(true, nil, cli.Revocation{SkipKinds: []string{"service"}}), 1, "Not searched: Service.")
+	term.ExpectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "unknown", "missing the right", "--skip-kind 'Service'")
+	term.ExpectLines(term.expectRevoke(true, nil, cli.Revocation{SkipKinds: []string{"service"}}), 1, "Not searched: Service.")
 }
 
 func TestRevokeDoesNotBringAnotherSecretsHaltedValue(t *testing.T) {
 	term := fleet(t, 0)
 	term.write("db", "a", leaked)
 	term.write("other", "x", "good")
-	term.Kubelet = func(s fake.Start) fake.PodState {
-		return map[bool]fake.PodState{true: fake.Crashing}[s.Values["other/x"] == "bad"]
+	term.Kubelet = func(s fake.Start) fake.App {
+		return map[bool]fake.App{true: kubelet.Crashes}[s.Values["other/x"] == "bad"]
 	}
 	term.Deploy("Deployment/web", "keyturn.dev/live-pin: other", fake.Mount("other"))
 	term.Deploy("StatefulSet/store", "keyturn.dev/follow: db, keyturn.dev/live-pin: other", fake.Mount("db")+","+fake.Mount("other"))
-	term.later(func() { term.sync(nil) })
+	term.later(func() { term.Sync(nil) })
 	term.Set("other", "x", "bad")
-	term.fails(func(s cli.Session) error { return s.Sync(t.Context(), nil) }, "the roll of Deployment/web failed")
+	term.Fails(term.SyncAll, "the roll of Deployment/web failed")
 	term.write("db", "a", fresh)
 	term.expectRevoke(true, nil, revoking(leaked))
 	if pod := term.Running("store")[0]; pod.Values["db/a"] != fresh || pod.Values["other/x"] != "good" {
@@ -157,11 +158,11 @@ func TestARollForAnotherObjectDoesNotBringARevokedValue(t *testing.T) {
 	for annotations, act := range map[string]func(terminal){
 		"keyturn.dev/follow: other": func(term terminal) {
 			term.Set("other", "x", "3")
-			term.expectLines(term.sync(nil), 1, "not rolled", "revoked")
+			term.ExpectLines(term.Sync(nil), 1, "not rolled", "revoked")
 		},
 		"keyturn.dev/follow: db, keyturn.dev/live-pin: other": func(term terminal) {
-			out, _ := term.run(nil, func(s cli.Session) error { return s.Undo(term.t.Context(), clustertest.Secret("other").ID(), "") })
-			term.expectLines(out, 1, "not rolled", "revoked")
+			out, _ := term.Try(nil, func(s cli.Session) error { return s.Undo(term.T.Context(), clustertest.Secret("other").ID(), "") })
+			term.ExpectLines(out, 1, "not rolled", "revoked")
 		},
 	} {
 		t.Run(annotations, func(t *testing.T) {
@@ -169,7 +170,7 @@ func TestARollForAnotherObjectDoesNotBringARevokedValue(t *testing.T) {
 			term.write("db", "a", fresh)
 			term.write("other", "x", "1")
 			term.Deploy("Deployment/web", annotations, fake.Mount("db")+","+fake.Mount("other"))
-			term.later(func() { term.sync(nil) }, func() { term.Set("other", "x", "2") }, func() { term.sync(nil) })
+			term.later(func() { term.Sync(nil) }, func() { term.Set("other", "x", "2") }, func() { term.Sync(nil) })
 			term.expectRevoke(true, nil, revoking(leaked))
 			term.write("db", "a", leaked)
 			act(term)

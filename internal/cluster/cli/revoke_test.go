@@ -9,6 +9,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/drill"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 )
 
@@ -24,7 +25,7 @@ func leakedFleet(t *testing.T) terminal {
 	term.Deploy("Deployment/web", "keyturn.dev/live-pin: db", fake.Mount("db"))
 	term.Deploy("StatefulSet/store", "keyturn.dev/live-pin: db", fake.Mount("db"))
 	term.Deploy("Deployment/plain", "keyturn.dev/follow: db, keyturn.dev/window: Sun 01:00-02:00", fake.Mount("db"))
-	term.sync(nil)
+	term.Sync(nil)
 	term.Annotate("StatefulSet/store", "paused", "true")
 	term.Sleep(time.Minute)
 	return term
@@ -33,38 +34,38 @@ func leakedFleet(t *testing.T) terminal {
 func (term terminal) rotateTo(value string) { term.Set("db", "a", value, "user", "application") }
 
 func (term terminal) revoke(adjust func(*cli.Session), request cli.Revocation) (out string, gone bool, err error) {
-	request.Object, request.Timeout = secretDB, max(request.Timeout, time.Minute)
-	out, err = term.run(adjust, func(s cli.Session) (err error) {
-		gone, err = s.Revoke(term.t.Context(), request, cli.Table)
+	request.Object, request.Timeout = drill.DB, max(request.Timeout, time.Minute)
+	out, err = term.Try(adjust, func(s cli.Session) (err error) {
+		gone, err = s.Revoke(term.T.Context(), request, cli.Table)
 		return err
 	})
 	if strings.Contains(fmt.Sprint(out, err, term.Events), "hunter") {
-		term.t.Errorf("a value is shown in\n%s\n%v\n%v", out, err, term.Events)
+		term.T.Errorf("a value is shown in\n%s\n%v\n%v", out, err, term.Events)
 	}
 	return out, gone, err
 }
 
 func (term terminal) expectRevoke(want bool, adjust func(*cli.Session), request cli.Revocation) string {
-	term.t.Helper()
+	term.T.Helper()
 	out, gone, err := term.revoke(adjust, request)
 	if gone != want || err != nil {
-		term.t.Fatalf("revoke says %v, %v; want %v:\n%s", gone, err, want, out)
+		term.T.Fatalf("revoke says %v, %v; want %v:\n%s", gone, err, want, out)
 	}
 	return out
 }
 
 func (term terminal) expectAllOn(value string) {
-	term.t.Helper()
+	term.T.Helper()
 	term.Settle()
 	running := term.Running("")
 	if len(running) != 3 || slices.ContainsFunc(running, func(s fake.Start) bool { return s.Values["db/a"] != value }) {
-		term.t.Fatalf("the pods are %v, want three on %s", running, value)
+		term.T.Fatalf("the pods are %v, want three on %s", running, value)
 	}
 }
 
 func (term terminal) addRelease(revision int, status, password string) {
 	name := fmt.Sprint("sh.helm.release.v1.demo.v", revision)
-	term.Set(name, "release", clustertest.HelmRelease(term.t, "{kind: Secret, metadata: {name: db}, stringData: {a: "+password+"}}"))
+	term.Set(name, "release", clustertest.HelmRelease(term.T, "{kind: Secret, metadata: {name: db}, stringData: {a: "+password+"}}"))
 	term.Patch("Secret/"+name, fmt.Sprintf("metadata: {labels: {owner: helm, name: demo, version: '%d', status: %s}}", revision, status))
 }
 
@@ -96,35 +97,35 @@ func TestRevokeNamesEachPlaceUntilNoneIsLeft(t *testing.T) {
 	term.rotateTo(fresh)
 
 	writes := len(term.Writes())
-	plan := term.expectRevoke(false, dryRun, cli.Revocation{})
+	plan := term.expectRevoke(false, drill.DryRun, cli.Revocation{})
 	if len(term.Writes()) > writes {
 		t.Fatalf("a dry run wrote %q", term.Writes()[writes:])
 	}
 	out := term.expectRevoke(false, nil, cli.Revocation{})
 	t.Log("\n" + out)
 	for _, text := range []string{plan, out} {
-		term.expectLines(text, 3, " rolled: ")
-		term.expectLines(text, 1, "Secret/db-", " deleted ")
-		term.expectLines(text, 4, " remains ")
-		term.expectLines(text, 1, "Secret/db-aaaaaaaaaa ", "remains", "job: Job/once")
-		term.expectLines(text, 1, "Secret/dsn", "data.url")
-		term.expectLines(text, 1, "Service/web", "kubectl annotate")
-		term.expectLines(text, 1, "demo, revision 1", "--helm-history")
+		term.ExpectLines(text, 3, " rolled: ")
+		term.ExpectLines(text, 1, "Secret/db-", " deleted ")
+		term.ExpectLines(text, 4, " remains ")
+		term.ExpectLines(text, 1, "Secret/db-aaaaaaaaaa ", "remains", "job: Job/once")
+		term.ExpectLines(text, 1, "Secret/dsn", "data.url")
+		term.ExpectLines(text, 1, "Service/web", "kubectl annotate")
+		term.ExpectLines(text, 1, "demo, revision 1", "--helm-history")
 	}
 	term.expectAllOn(fresh)
-	term.expectLines(out, 1, "Job/once is suspended", "`kubectl delete job -n apps once`")
+	term.ExpectLines(out, 1, "Job/once is suspended", "`kubectl delete job -n apps once`")
 
 	// A Job keeps its template, whatever its CronJob's has become.
 	term.Apply("{kind: CronJob, metadata: {name: daily}, spec: {jobTemplate: {spec: {template: {spec: {volumes: [" + fake.Mount("db") + "]}}}}}}")
 	term.Patch("Job/once", fmt.Sprintf("metadata: {ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: daily, controller: true, uid: %s}]}", term.Get("CronJob/daily").GetUID()))
-	report, _ := term.status(nil)
-	term.expectLines(report, 1, "Job/once", "RevokedValue")
+	report, _ := term.Status(nil)
+	term.ExpectLines(report, 1, "Job/once", "RevokedValue")
 
 	term.Remove("Job/once")
 	term.Remove("Service/web")
-	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{HelmHistory: true}), 2, " deleted ")
+	term.ExpectLines(term.expectRevoke(false, nil, cli.Revocation{HelmHistory: true}), 2, " deleted ")
 	// No copy of the value is left to search by.
-	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Secret/dsn")
+	term.ExpectLines(term.expectRevoke(false, nil, cli.Revocation{}), 1, "Secret/dsn")
 	term.Remove("Secret/dsn")
 	term.expectRevoke(true, nil, cli.Revocation{})
 	for _, id := range []string{"Secret/other-aaaaaaaaaa", "Secret/sh.helm.release.v1.demo.v2"} {
@@ -160,7 +161,7 @@ func TestRevokeCanBeInterruptedAtAnyWrite(t *testing.T) {
 }
 
 func TestAMissingRightCountsAsNotGone(t *testing.T) {
-	for _, request := range []string{"list Secret/", "list Pod/", "create Secret/keyturn.revoked", "patch StatefulSet/store"} {
+	for _, request := range []string{"list Secret/", "list Pod/", "patch Secret/keyturn.revoked", "patch StatefulSet/store"} {
 		term := leakedFleet(t)
 		term.rotateTo(fresh)
 		term.Intercept = withoutRight(request)
@@ -178,15 +179,15 @@ func TestARevokedValueThatComesBack(t *testing.T) {
 	term.Annotate("Deployment/plain", "window", "")
 
 	term.Undo("Deployment/web")
-	out, _ := term.status(nil)
-	term.expectLines(out, 1, "Deployment/web", "RevokedValue")
-	term.sync(nil)
+	out, _ := term.Status(nil)
+	term.ExpectLines(out, 1, "Deployment/web", "RevokedValue")
+	term.Sync(nil)
 	term.expectAllOn(fresh)
 
 	term.rotateTo(leaked)
-	term.expectLines(term.sync(func(s *cli.Session) { s.Ops.Roll.Force = true }), 3, "not rolled", "revoked")
-	out, problems := term.status(nil)
-	if term.expectLines(out, 1, "Secret/db", "RevokedValue", "retry --force"); problems != 1 {
+	term.ExpectLines(term.Sync(func(s *cli.Session) { s.Ops.Roll.Force = true }), 3, "not rolled", "revoked")
+	out, problems := term.Status(nil)
+	if term.ExpectLines(out, 1, "Secret/db", "RevokedValue", "retry --force"); problems != 1 {
 		t.Errorf("there are %d problems:\n%s", problems, out)
 	}
 	if _, _, err := term.revoke(nil, cli.Revocation{}); err == nil {
@@ -196,10 +197,10 @@ func TestARevokedValueThatComesBack(t *testing.T) {
 		force bool
 		want  string
 	}{{false, fresh}, {true, leaked}} {
-		term.must(nil, func(s cli.Session) error { return s.Retry(t.Context(), secretDB, c.force) })
+		term.Must(nil, func(s cli.Session) error { return s.Retry(t.Context(), drill.DB, c.force) })
 		term.expectAllOn(c.want)
 	}
-	if out, problems := term.status(nil); problems > 0 {
+	if out, problems := term.Status(nil); problems > 0 {
 		t.Errorf("it still has problems:\n%s", out)
 	}
 }
@@ -211,7 +212,7 @@ func TestRevokeTakesAValueThatTheClusterHasNoCopyOf(t *testing.T) {
 	if _, _, err := term.revoke(nil, cli.Revocation{}); err == nil || !strings.Contains(err.Error(), "--value-file") {
 		t.Errorf("got %v", err)
 	}
-	term.expectLines(term.expectRevoke(false, nil, cli.Revocation{Keys: []string{"a"}, Value: []byte(leaked + "\n")}), 1, "Secret/dsn")
+	term.ExpectLines(term.expectRevoke(false, nil, cli.Revocation{Keys: []string{"a"}, Value: []byte(leaked + "\n")}), 1, "Secret/dsn")
 }
 
 func TestGCOfOneObjectLeavesTheOthers(t *testing.T) {
@@ -219,11 +220,11 @@ func TestGCOfOneObjectLeavesTheOthers(t *testing.T) {
 	term.AddCopy("db-aaaaaaaaaa")
 	term.AddCopy("other-aaaaaaaaaa")
 	term.Sleep(time.Hour)
-	out := term.must(nil, func(s cli.Session) error { return s.GC(t.Context(), cli.JSON, secretDB) })
-	if term.expectLines(out, 1, `"result": "deleted"`); fmt.Sprint(term.IDs("Secret")) != "[Secret/db Secret/other-aaaaaaaaaa]" {
+	out := term.Must(nil, func(s cli.Session) error { return s.GC(t.Context(), cli.JSON, drill.DB) })
+	if term.ExpectLines(out, 1, `"result": "deleted"`); fmt.Sprint(term.IDs("Secret")) != "[Secret/db Secret/other-aaaaaaaaaa]" {
 		t.Errorf("what is left is %v", term.IDs("Secret"))
 	}
-	if _, err := term.run(nil, func(s cli.Session) error { return s.GC(t.Context(), cli.Table, clustertest.Secret("typo").ID()) }); err == nil {
+	if _, err := term.Try(nil, func(s cli.Session) error { return s.GC(t.Context(), cli.Table, clustertest.Secret("typo").ID()) }); err == nil {
 		t.Error("an object that is not there is no error")
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/leak"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/revoked"
-	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
@@ -35,11 +34,16 @@ func (r *revoker) record(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.noteForced(history)
 	// This goes first, since the doubts about a key advise --keep-current.
-	if err := r.refuseHalted(ctx); err != nil {
+	if err := r.refuseHalted(r.Ops.Plan(ctx, r.Ops.Inventory(ctx, r.Namespace), &ops.Memory{})); err != nil {
 		return err
 	}
 	if err := r.chooseKeys(history, before); err != nil {
+		return err
+	}
+	r.noteForced(history)
+	if err := r.prove(ctx, original); err != nil {
 		return err
 	}
 	r.list, err = r.Ops.AmendRevoked(ctx, r.Namespace, func(list *revoked.List) {
@@ -59,32 +63,6 @@ func (r *revoker) record(ctx context.Context) error {
 		r.announce(history, before)
 	}
 	return err
-}
-
-// refuseHalted keeps a value that has crashed one reader from all the others, who could not go back.
-func (r *revoker) refuseHalted(ctx context.Context) error {
-	if r.KeepCurrent {
-		return nil
-	}
-	readers := r.Ops.Plan(ctx, r.Ops.Inventory(ctx, r.Namespace), &ops.Memory{}).Assessments()
-	lacksIt := func(a roll.Assessment) bool {
-		o := a.Object(r.Object)
-		return o.Cause == roll.Changed || o.Behind
-	}
-	if stop := roll.StopOf(readers, r.Object); stop != nil && slices.ContainsFunc(readers, lacksIt) {
-		return fmt.Errorf("%s. revoke would give %s as it is to every reader, and none could be rolled back. Correct the value that is wrong, then run this again. "+
-			"If you know that %[2]s is good, add --keep-current", stop.Message, r.Object)
-	}
-	by, failure := roll.FailedCompanion(readers, r.Object)
-	if by == nil {
-		return nil
-	}
-	advice := "Correct it"
-	if lacksIt(*by) {
-		advice = fmt.Sprintf("Correct it, or try the current values on one reader with `kubectl keyturn sync -n %s %s --force --ignore-pause`", r.Namespace, by.Argument())
-	}
-	return fmt.Errorf("%s. revoke would take that value along to the readers of %s, and none could be rolled back. %s. Then run this again. "+
-		"If you know that both are good, add --keep-current", failure, r.Object, advice)
 }
 
 // announce lets the user see whether the value that leaked can be among those revoked.

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/schedule"
 )
@@ -24,12 +27,18 @@ const (
 // their turn, and for those that can be rolled back to turn out well or not.
 type run struct {
 	Session
-	covers     func(*ops.Step) bool
+	covers func(*follow.Follower) bool
+	// isHeld keeps every workload from a new roll, while a request is stored.
+	isHeld     bool
 	queue      *schedule.Queue
 	namespaces []*namespaceRun
+	progress   map[cluster.Key]*progress
 	errs       []error
-	// deadline is when to stop waiting, or zero for never.
+	// deadline is when to stop waiting, or zero for never. isEnough, if set, can end the run sooner.
 	deadline time.Time
+	isEnough func(*ops.Plan) bool
+	// seesAllSoak keeps it with a workload that has no pin too, though no other waits for that one.
+	seesAllSoak bool
 }
 
 type namespaceRun struct {
@@ -37,18 +46,37 @@ type namespaceRun struct {
 	plan   *ops.Plan
 	// fresh means that the plan has not been applied.
 	fresh    bool
-	progress map[cluster.Key]*progress
 	setbacks int
 }
 
-func (s Session) newRun(ctx context.Context, inventories []*cluster.Inventory, covers func(*ops.Step) bool) *run {
-	r := &run{Session: s, covers: covers, queue: s.newQueue(inventories)}
+// newRun returns one that has yet to start.
+func (s Session) newRun(covers func(*follow.Follower) bool) *run {
+	o := *s.Ops
+	s.Ops = &o
+	r := &run{Session: s, covers: covers, progress: map[cluster.Key]*progress{}}
+	o.Covers = func(f *follow.Follower) bool {
+		p := r.progressOf(f)
+		return !r.isHeld && !p.done && !p.hasFailed
+	}
+	return r
+}
+
+// start makes the first plans.
+func (r *run) start(ctx context.Context, inventories []*cluster.Inventory) *run {
+	r.queue = r.newQueue(inventories)
 	for _, inv := range inventories {
-		n := &namespaceRun{progress: map[cluster.Key]*progress{}}
+		n := &namespaceRun{}
 		r.namespaces = append(r.namespaces, n)
 		r.plan(ctx, n, inv)
 	}
 	return r
+}
+
+func (r *run) progressOf(f *follow.Follower) *progress {
+	if r.progress[f.Key] == nil {
+		r.progress[f.Key] = &progress{done: !r.covers(f), before: f.Template.Marks}
+	}
+	return r.progress[f.Key]
 }
 
 func (r *run) plans() (plans []*ops.Plan) {
@@ -60,12 +88,6 @@ func (r *run) plans() (plans []*ops.Plan) {
 
 func (r *run) plan(ctx context.Context, n *namespaceRun, inv *cluster.Inventory) {
 	n.plan, n.fresh = r.Ops.Plan(ctx, inv, &n.memory), true
-	for _, step := range n.plan.Steps {
-		if n.progress[step.Key] == nil {
-			n.progress[step.Key] = &progress{done: !r.covers(step), before: step.Template.Marks}
-		}
-		step.Skip = n.progress[step.Key].done
-	}
 	r.Ops.Report(n.plan, r.queue)
 }
 
@@ -104,7 +126,7 @@ func (r *run) finish(ctx context.Context) error {
 			if n.fresh {
 				r.apply(ctx, n)
 			}
-			left = left || n.has(func(*ops.Step) bool { return true })
+			left = left || r.has(n, func(*ops.Step) bool { return true }) && (r.isEnough == nil || !r.isEnough(n.plan))
 		}
 		if !left || !r.deadline.IsZero() && r.Ops.Clock.Now().After(r.deadline) && !r.hasMoreNow() {
 			return errors.Join(r.errs...)
@@ -124,31 +146,29 @@ func (r *run) apply(ctx context.Context, n *namespaceRun) {
 	r.errs, n.fresh = append(r.errs, r.Ops.Apply(ctx, n.plan, r.queue, everyKey)), false
 	// A stage that nothing is working towards would be waited for in vain.
 	advancing := slices.ContainsFunc(n.plan.Steps, func(step *ops.Step) bool {
-		return step.IsUnderWay() || !step.Skip && (step.Again || ops.IsConflict(step.Err) || isQueued(step))
+		return step.GoesOn() || step.IsWatched || step.Rolled != "" && !step.IsManual() || !step.Skip && (step.Again || ops.IsConflict(step.Err) || step.IsQueued())
 	})
 	for _, step := range n.plan.Steps {
-		if !step.Skip {
-			r.show(step, n.progress[step.Key], advancing)
+		if p := r.progress[step.Key]; !p.done {
+			r.show(n.plan, step, p, advancing)
 		}
 	}
 }
 
-func isQueued(step *ops.Step) bool { return step.Wait != nil && step.Wait.Reason == cluster.Queued }
-
 // has reports whether a workload that is not done matches.
-func (n *namespaceRun) has(match func(*ops.Step) bool) bool {
-	return slices.ContainsFunc(n.plan.Steps, func(step *ops.Step) bool { return !n.progress[step.Key].done && match(step) })
+func (r *run) has(n *namespaceRun, match func(*ops.Step) bool) bool {
+	return slices.ContainsFunc(n.plan.Steps, func(step *ops.Step) bool { return !r.progress[step.Key].done && match(step) })
 }
 
 // isBusy is false for a namespace that is done, or only waits for a slot.
 func (r *run) isBusy(n *namespaceRun) bool {
-	return n.has(func(step *ops.Step) bool { return !isQueued(step) || step.Err != nil }) ||
+	return r.has(n, func(step *ops.Step) bool { return !step.IsQueued() || step.Err != nil }) ||
 		slices.ContainsFunc(n.plan.Steps, func(step *ops.Step) bool { return r.queue.HasSlot(step.Key) })
 }
 
 func (r *run) hasMoreNow() bool {
 	return slices.ContainsFunc(r.namespaces, func(n *namespaceRun) bool {
-		return n.has(func(step *ops.Step) bool { return step.Again && step.Err == nil })
+		return r.has(n, func(step *ops.Step) bool { return step.Again && step.Err == nil })
 	})
 }
 
@@ -173,24 +193,26 @@ func (r *run) pause(ctx context.Context) {
 
 // hasChanged looks at what rolls. The next pass reports a failure that lasts.
 func (r *run) hasChanged(ctx context.Context, plan *ops.Plan) bool {
-	inv, watched := plan.Inventory, false
+	inv, watched := plan.Inventory, map[types.UID]bool{}
 	for _, step := range plan.Steps {
-		if !step.IsUnderWay() && step.SlotSince.IsZero() {
+		if !step.IsRolling && step.SlotSince.IsZero() {
 			continue
 		}
-		watched = watched || step.IsWatched()
 		for _, id := range append([]cluster.Identity{step.Identity}, step.Rollouts...) {
+			if step.IsWatched {
+				watched[id.UID] = true
+			}
 			if now, _ := r.Ops.Reader.Workload(ctx, id.Key); now == nil || now.ResourceVersion != id.ResourceVersion {
 				return true
 			}
 		}
 	}
-	if !watched {
+	if len(watched) == 0 {
 		return false
 	}
 	// A pod that crashes before it was ever Ready changes nothing in its workload.
 	pods, _ := r.Ops.Reader.Pods(ctx, inv.Name)
 	return slices.ContainsFunc(pods, func(pod *cluster.Pod) bool {
-		return pod.Failing() && (inv.Pods[pod.UID] == nil || !inv.Pods[pod.UID].Failing())
+		return watched[inv.Top(pod.Identity).UID] && (inv.Pods[pod.UID] == nil || inv.Pods[pod.UID].ResourceVersion != pod.ResourceVersion)
 	})
 }

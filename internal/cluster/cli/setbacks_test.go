@@ -9,6 +9,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 )
 
 // failAll fails each request whose text has the prefix, or with "" none.
@@ -21,16 +22,12 @@ func (term terminal) failAll(prefix string) {
 	}
 }
 
-func (term terminal) trySync() (string, error) {
-	return term.run(nil, func(s cli.Session) error { return s.Sync(term.t.Context(), nil) })
-}
-
 func (term terminal) expectHolds(value, want string) {
 	const workload = "app0"
-	term.t.Helper()
+	term.T.Helper()
 	term.Sleep(time.Minute)
 	if running := term.Running(workload); len(running) != 1 || running[0].Values[value] != want {
-		term.t.Errorf("%s runs %v, want one pod on %q", workload, running, want)
+		term.T.Errorf("%s runs %v, want one pod on %q", workload, running, want)
 	}
 }
 
@@ -46,15 +43,15 @@ func TestSyncRollsAllThoughALaterListFails(t *testing.T) {
 		}
 		return fault
 	}
-	term.expectLines(term.sync(nil), 12, " rolled: ")
+	term.ExpectLines(term.Sync(nil), 12, " rolled: ")
 }
 
 func TestSyncDoesNotSpinBesideAWorkloadThatFails(t *testing.T) {
 	term := fleet(t, 7)
 	term.Set("keyturn.deployment.app0", "baseline", `{"version":2}`)
 	term.Set("db", "a", "1")
-	term.Kubelet = func(start fake.Start) fake.PodState {
-		return map[string]fake.PodState{"1": fake.Stalled}[start.Values["db/a"]]
+	term.Kubelet = func(start fake.Start) fake.App {
+		return map[string]fake.App{"1": kubelet.NeverReady}[start.Values["db/a"]]
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -68,7 +65,7 @@ func TestSyncDoesNotSpinBesideAWorkloadThatFails(t *testing.T) {
 		}
 		return fake.Fault{}
 	}
-	if _, err := term.run(nil, func(s cli.Session) error { return s.Sync(ctx, nil) }); err == nil || lists >= tooMany {
+	if _, err := term.Try(nil, func(s cli.Session) error { return s.Sync(ctx, nil) }); err == nil || lists >= tooMany {
 		t.Errorf("it listed the namespace %d times, and ended with the error %v", lists, err)
 	}
 }
@@ -82,7 +79,7 @@ func TestAPodThatRestartedOnAValueSinceTakenBackIsRolled(t *testing.T) {
 	for name, meanwhile := range map[string]func(terminal){
 		"the patch failed": func(term terminal) {
 			term.failAll("patch Deployment")
-			_, _ = term.trySync()
+			_, _ = term.Try(nil, term.SyncAll)
 			term.failAll("")
 			restart(term)
 		},
@@ -90,12 +87,12 @@ func TestAPodThatRestartedOnAValueSinceTakenBackIsRolled(t *testing.T) {
 			term.Annotate("Deployment/app0", "paused", "true")
 			restart(term)
 			term.Set("db", "a", "2")
-			term.sync(nil)
+			term.Sync(nil)
 		},
 		"pods cannot be listed": func(term terminal) {
 			term.Annotate("Deployment/app0", "paused", "true")
 			term.failAll("list Pod")
-			term.sync(nil)
+			term.Sync(nil)
 			restart(term)
 		},
 	} {
@@ -106,7 +103,7 @@ func TestAPodThatRestartedOnAValueSinceTakenBackIsRolled(t *testing.T) {
 			term.expectHolds("db/a", "1")
 			term.Set("db", "a", "0")
 			term.Annotate("Deployment/app0", "paused", "")
-			term.sync(nil)
+			term.Sync(nil)
 			term.expectHolds("db/a", "0")
 		})
 	}
@@ -116,9 +113,9 @@ func TestSyncFailsIfOnlyANamespaceThatCannotBeReadFollows(t *testing.T) {
 	term := fleet(t, 0)
 	term.Annotate("Namespace/apps", "follow", "secret/*")
 	term.Deploy("Deployment/app0", "", fake.Mount("db"))
-	term.sync(nil)
+	term.Sync(nil)
 	term.failAll("get Namespace")
-	if _, err := term.trySync(); err == nil || !strings.Contains(err.Error(), "namespace's annotations, which cannot be read") {
+	if _, err := term.Try(nil, term.SyncAll); err == nil || !strings.Contains(err.Error(), "namespace's annotations, which cannot be read") {
 		t.Errorf("the error is %v", err)
 	}
 }
@@ -127,12 +124,12 @@ func TestAMissingConfigMapHoldsTheRollWithoutTheRightToListThem(t *testing.T) {
 	term := fleet(t, 0)
 	term.Apply("{kind: ConfigMap, metadata: {name: settings}}")
 	term.Deploy("StatefulSet/app0", "keyturn.dev/follow: db", fake.Mount("db")+", {configMap: {name: settings}}")
-	term.sync(nil)
+	term.Sync(nil)
 	term.Sleep(time.Minute)
 	term.Remove("ConfigMap/settings")
 	term.Set("db", "a", "1")
 	term.failAll("list ConfigMap")
-	term.expectLines(term.sync(nil), 1, "not rolled", "configmap/settings")
+	term.ExpectLines(term.Sync(nil), 1, "not rolled", "configmap/settings")
 	term.expectHolds("db/a", "0")
 }
 
@@ -142,17 +139,17 @@ func TestWhileRolloutsCannotBeListedSyncFailsAndLosesNothing(t *testing.T) {
 		term.Set("api", "a", "0")
 		term.Deploy("Deployment/app0", "keyturn.dev/follow: db", fake.Mount("db")+","+fake.Mount("api"))
 		term.Apply("{kind: Rollout, metadata: {name: r, annotations: {keyturn.dev/follow: api}}, spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: app0}}}")
-		term.sync(nil)
+		term.Sync(nil)
 		term.Sleep(time.Minute)
 		term.Set(changed, "a", "1")
 		term.failAll("list Rollout")
 		// Only the Rollout says that api is followed, and it may be paused.
-		if out, err := term.trySync(); (err != nil) != (changed == "db") || !strings.Contains(out, "is left out") {
+		if out, err := term.Try(nil, term.SyncAll); (err != nil) != (changed == "db") || !strings.Contains(out, "is left out") {
 			t.Errorf("%s: the error is %v, after\n%s", changed, err, out)
 		}
 		term.expectHolds(changed+"/a", "0")
 		term.failAll("")
-		term.sync(nil)
+		term.Sync(nil)
 		term.expectHolds(changed+"/a", "1")
 	}
 }
@@ -167,7 +164,7 @@ func TestTheListsOfASyncGrowInStepWithItsNamespaces(t *testing.T) {
 				n.Deploy("Deployment/app", "keyturn.dev/follow: db", fake.Mount("db"))
 			}
 			term.Requests = nil
-			term.sync(all)
+			term.Sync(all)
 			term.Sleep(time.Hour)
 		}
 		for _, r := range term.Requests {

@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/ops"
-	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/cluster/status"
 )
 
@@ -59,40 +56,24 @@ func (s Session) plans(ctx context.Context, inventories []*cluster.Inventory) (p
 	}
 	slots := queue.Slots(s.Ops.Clock.Now())
 	for _, plan := range plans {
-		turnEnded := roll.LastTurnEnded(plan.Assessments(), s.Ops.Roll.Soak)
-		for _, step := range plan.Steps {
-			if step.State == roll.Due {
-				step.Assessment = step.UnderController(turnEnded, s.Ops.Clock.Now())
-			}
-			if step.State != roll.Due || slices.Contains(slots.Holders, step.Key) {
-				continue
-			}
-			// Whoever queued it knew its own cap, and saw the other namespaces.
-			seen, queuedBehind := slots, step.Baseline.Pending.QueuedBehind
-			seen.Limit = cmp.Or(queuedBehind, slots.Limit)
-			if seen.Limit > 0 && len(slots.Holders) >= seen.Limit || queuedBehind > 0 && s.Namespace != "" {
-				step.Assessment = step.Queued(seen, everyKey)
-			}
-		}
+		plan.Onlook(slots, s.Namespace == "")
 	}
 	return plans
 }
 
 func (s Session) inspect(ctx context.Context, plan *ops.Plan) (status.Report, error) {
 	inv := plan.Inventory
-	facts := status.Facts{Inventory: inv, Followers: plan.Assessments(), Problems: plan.Troubles()}
+	facts := status.Facts{Inventory: inv, Followers: plan.Workloads(), Problems: plan.Troubles()}
+	if plan.Pins != nil {
+		facts.Current, facts.Rejected = plan.Pins.Copies()
+	}
 	outcomes, collectErr := s.collect(ctx, inv)
 	for _, outcome := range outcomes {
 		facts.Verdicts = append(facts.Verdicts, outcome.Verdict)
 	}
 	edited, editedErr := s.Ops.Edited(ctx, inv, &ops.Edits{})
 	facts.Edited = edited
-	errs := []error{collectErr, editedErr}
-	for _, step := range plan.Steps {
-		if step.Err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", s.name(step.Key), step.Err))
-		}
-	}
+	errs := []error{collectErr, editedErr, plan.Errors(s.name)}
 	tlsProblems, err := s.Ops.TLSProblems(ctx, inv)
 	facts.Problems, errs = append(facts.Problems, tlsProblems...), append(errs, err)
 	targets := publications(inv)

@@ -5,17 +5,18 @@ import (
 	"testing"
 	"time"
 
+	"keyturn.dev/keyturn/internal/cluster/cli"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 )
 
 // newDebouncing has api live-pinned and log following, under a controller with the default debounce.
-func newDebouncing(t *testing.T) incident {
-	in := newDebouncedIncident(t)
-	in.add("Deployment/api", 2, "", "db")
+func newDebouncing(t *testing.T) terminal {
+	in := newIncident(t)
+	in.Add("Deployment/api", 2, "", "db")
 	in.Set("logs", "a", "0")
 	in.Annotate("Secret/logs", "pin", "false")
 	in.Deploy("Deployment/log", "keyturn.dev/follow: logs", fake.Mount("logs"))
-	in.pass(time.Minute)
+	in.Pass(time.Minute)
 	return in
 }
 
@@ -24,70 +25,81 @@ func TestStatusSeesNoProblemWhileTheControllerDebounces(t *testing.T) {
 		t.Run(secret, func(t *testing.T) {
 			in := newDebouncing(t)
 			in.Set(secret, "a", "1")
-			in.expectProblems(0, workload, "pending: Debouncing") // before the controller has seen it
+			in.ExpectProblems(0, workload, "pending: Debouncing") // before the controller has seen it
 			for _, value := range []string{"2", "3", "4", "5", "6"} {
-				in.pass(4 * time.Second)
+				in.Pass(4 * time.Second)
 				in.Set(secret, "a", value)
-				in.expectProblems(0, workload, "pending: Debouncing")
+				in.ExpectProblems(0, workload, "pending: Debouncing")
 			}
-			in.pass(time.Minute)
-			in.expectProblems(0, workload, "in sync")
+			in.Pass(time.Minute)
+			in.ExpectProblems(0, workload, "in sync")
 		})
 	}
 }
 
 func TestStatusSeesNoProblemOnceAGoodValueEndsAHalt(t *testing.T) {
 	in := newDebouncing(t)
-	in.halt()
+	in.Halt()
 	in.Set("db", "a", "1")
-	in.expectProblems(0, "Deployment/api", "pending: Debouncing")
+	in.ExpectProblems(0, "Deployment/api", "pending: Debouncing")
 }
 
 func TestStatusReportsStalePodsWhenNoControllerActs(t *testing.T) {
 	in := newDebouncing(t)
 	in.Set("db", "a", "1")
-	in.pass(time.Second)
+	in.Pass(time.Second)
 	in.Sleep(15 * time.Second)
-	in.expectProblems(1, "Deployment/api", "StalePods")
+	in.ExpectProblems(1, "Deployment/api", "StalePods")
 
 	// Where only sync runs, nothing is on its way.
-	in.sync(nil)
-	in.Sleep(time.Minute)
-	in.Set("db", "a", "2")
-	in.expectProblems(1, "Deployment/api", "StalePods")
+	term := pinnedPair(t)
+	term.Set("db", "a", "1")
+	term.ExpectProblems(1, "Deployment/api", "StalePods")
 }
 
-func TestAnotherDebounceIsWorthNoWrite(t *testing.T) {
+func TestOnlyAControllerStoresItsPacing(t *testing.T) {
 	in := newDebouncing(t)
+	in.Pass(2 * time.Hour)
+	in.ExpectNoWrite(func() { in.Sync(nil) })
 	writes := len(in.Writes())
-	in.sync(nil)
-	in.controller.Crash()
-	in.controller.Roll.Debounce = time.Minute
-	in.pass(time.Hour)
-	if made := in.Writes()[writes:]; len(made) > 0 {
-		t.Errorf("at rest they wrote %q", made)
+	in.Controller.Crash()
+	in.Controller.Roll.Debounce = time.Minute
+	in.Pass(time.Hour)
+	if made := fmt.Sprint(in.Writes()[writes:]); made != "[patch RotationRecord.keyturn.dev/keyturn]" {
+		t.Errorf("it wrote %s", made)
+	}
+}
+
+func TestACommandTakesFromTheRecordEachFlagThatIsNotGiven(t *testing.T) {
+	for want, isGiven := range map[string]bool{"2m0s": false, "30s": true} {
+		in := newIncident(t)
+		in.Controller.Roll.Soak = 2 * time.Minute
+		in.Add("Deployment/api", 1, "", "db")
+		in.Set("db", "a", "1")
+		out := in.Sync(func(s *cli.Session) { s.Ops.Roll.IsGiven = func(flag string) bool { return flag == "soak" && isGiven } })
+		in.ExpectLines(out, 1, "must stay so for "+want)
 	}
 }
 
 func TestStatusGivesTheControllerAMomentBetweenStages(t *testing.T) {
 	in := newDebouncing(t)
-	in.add("Deployment/web", 2, "", "db")
+	in.Add("Deployment/web", 2, "", "db")
 	in.Set("db", "a", "1")
-	in.pass(30 * time.Second)
-	in.expectProblems(0, "Deployment/web", "pending: AwaitingStage")
-	in.Sleep(8 * time.Second)
-	in.expectProblems(0, "Deployment/web", "pending: AwaitingSync")
+	in.Pass(30 * time.Second)
+	in.ExpectProblems(0, "Deployment/web", "pending: AwaitingStage")
+	in.Sleep(15 * time.Second)
+	in.ExpectProblems(0, "Deployment/web", "pending: AwaitingSync")
 	in.Sleep(10 * time.Second)
-	in.expectProblems(1, "Deployment/web", "StalePods")
+	in.ExpectProblems(1, "Deployment/web", "StalePods")
 }
 
 func TestStatusSeesThatTheControllerIsGone(t *testing.T) {
 	for _, busy := range []string{"nothing", "another key", "the same key"} {
 		t.Run(busy, func(t *testing.T) {
-			in := newDebouncedIncident(t)
+			in := newIncident(t)
 			in.Set("db", "a", "0", "b", "0")
 			in.Deploy("Deployment/api", "", fake.Mount("db", "a"))
-			in.pass(5 * time.Minute)
+			in.Pass(5 * time.Minute)
 			in.Set("db", "a", "1", "b", "0")
 			for i := range 6 {
 				in.Sleep(time.Hour)
@@ -99,7 +111,7 @@ func TestStatusSeesThatTheControllerIsGone(t *testing.T) {
 				}
 			}
 			in.Sleep(20 * time.Second)
-			in.expectProblems(1, "Deployment/api", "StalePods")
+			in.ExpectProblems(1, "Deployment/api", "StalePods")
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/status"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/printable"
 )
 
@@ -104,6 +105,12 @@ func versionRows(report status.Report, now time.Time) [][]string {
 
 func followRows(report status.Report, now time.Time) [][]string {
 	rows := [][]string{{"NAMESPACE", "WORKLOAD", "FOLLOWS", "STATE", "CHANGED", "EXPIRES", "PIN"}}
+	rejected := map[cluster.Key]bool{}
+	for _, secret := range report.Secrets {
+		for _, v := range secret.Versions {
+			rejected[cluster.Key{Namespace: secret.Namespace, Kind: secret.Kind, Name: v.Name}] = v.Rejected
+		}
+	}
 	for _, w := range report.Followers {
 		for _, f := range w.Follows {
 			state := "in sync"
@@ -122,6 +129,8 @@ func followRows(report status.Report, now time.Time) [][]string {
 				state = "rolling"
 			case w.Roll == kinds.Failed:
 				state = "roll failed"
+			case f.Pin != "" && rejected[cluster.Key{Namespace: w.Namespace, Kind: f.Kind, Name: copies.Name(f.Name, f.Pin)}]:
+				state = "on a rejected copy"
 			}
 			rows = append(rows, []string{
 				w.Namespace, w.Workload, strings.ToLower(f.Kind) + "/" + f.Name, state, relative(f.Changed, now), relative(f.Expires, now), pinOf(f),

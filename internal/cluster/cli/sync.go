@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/shared/marks"
@@ -50,7 +51,8 @@ func (s Session) Sync(ctx context.Context, only []cluster.Key) error {
 		id.Namespace = ""
 		return len(only) == 0 || slices.Contains(only, id.Key)
 	}
-	run := s.newRun(ctx, inventories, func(step *ops.Step) bool { return named(step.Identity) || slices.ContainsFunc(step.Rollouts, named) })
+	covers := func(f *follow.Follower) bool { return named(f.Identity) || slices.ContainsFunc(f.Rollouts, named) }
+	run := s.newRun(covers).start(ctx, inventories)
 	following := map[cluster.Key]bool{}
 	for _, plan := range run.plans() {
 		for _, problem := range plan.Problems {
@@ -74,5 +76,27 @@ func (s Session) Sync(ctx context.Context, only []cluster.Key) error {
 	if len(following) == 0 && errors.Join(errs...) == nil {
 		s.sayNone("workloads with " + marks.Follow + " or " + marks.LivePin)
 	}
-	return errors.Join(append(errs, run.finish(ctx))...)
+	err = errors.Join(append(errs, run.finish(ctx))...)
+	if run.warnOfHalts() && err == nil {
+		return ErrHalted
+	}
+	return err
+}
+
+// ErrHalted is what Sync returns if nothing failed in it, and a halt stands.
+var ErrHalted = errors.New("a rotation is halted")
+
+// warnOfHalts tells of each that bears on the run's workloads, and returns false if there is none.
+func (r *run) warnOfHalts() (isHalted bool) {
+	for _, plan := range r.plans() {
+		for _, halt := range plan.Halts {
+			if slices.ContainsFunc(plan.Steps, func(step *ops.Step) bool {
+				return r.covers(step.Follower) && slices.ContainsFunc(step.Inputs, func(input follow.Input) bool { return halt.Covers(input.ID) })
+			}) {
+				r.warn(plan.ProblemOf(halt))
+				isHalted = true
+			}
+		}
+	}
+	return isHalted
 }

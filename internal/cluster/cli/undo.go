@@ -1,18 +1,16 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/ops"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/rules"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
@@ -25,53 +23,30 @@ func ParseVersion(text string, object marks.Name) (string, error) {
 	return "", fmt.Errorf("--to: %q is not a version of %s; `kubectl keyturn history %[2]s` lists them", text, object)
 }
 
-// Undo returns an object's live-pinned readers to a version, or with "" each to
-// the one that it had before the current value. They stay there until the object
-// changes, or until Retry.
+// Undo puts a version in place of an object's current one, for all its live-pinned readers.
+// With "" that is the last one before it that passed. It stands until the object changes, or until Retry.
 func (s Session) Undo(ctx context.Context, name marks.Name, version string) error {
-	// A sync of the other readers would roll them onto the value that is being left.
-	isPinned := func(step *ops.Step) bool { return step.Object(name).Pin != "" }
-	err := s.amend(ctx, name, isPinned, func(readers []*ops.Step, inv *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
-		amended := map[*ops.Step]baseline.Baseline{}
-		var errs []error
-		newcomers := map[cluster.Key]error{}
-		var assessments []roll.Assessment
+	isPinned := func(f *follow.Follower) bool { return f.Template.Pins[name] != "" }
+	var exposed []cluster.Key
+	err := s.request(ctx, name, isPinned, func(o *ops.Ops, plan *ops.Plan, readers []*ops.Step) error {
+		if plan.Pins == nil || !slices.ContainsFunc(readers, func(step *ops.Step) bool { return isPinned(step.Follower) }) {
+			return fmt.Errorf("no workload in namespace %s has %s live-pinned, so there is no version to return to; %s", s.Namespace, name, otherWayBack(plan.Inventory, name))
+		}
+		suffix, err := plan.Pins.UndoTo(name, version)
+		if err != nil {
+			return err
+		}
+		exposed = nil
 		for _, step := range readers {
-			assessments = append(assessments, step.Assessment)
-		}
-		bystanders, changedWith := roll.Bystanders(name, assessments), roll.ChangedWith(name, assessments)
-		for _, step := range readers {
-			if version == "" && slices.Contains(bystanders, step.Key) {
-				s.say(step.Key, "stays as it is: it reads none of the keys of %s that changed last", name)
-				continue
-			}
-			if !isPinned(step) {
-				s.say(step.Key, "cannot go back: it reads %s itself, so only writing the former value there does that", name)
-				continue
-			}
-			suffix := cmp.Or(version, step.VersionBefore(name))
-			switch err := s.Ops.CheckVersion(ctx, step, name, suffix); {
-			case err == nil:
-				amended[step] = step.Undoing(name, suffix, changedWith)
-			case suffix == "":
-				newcomers[step.Key] = fmt.Errorf("%s: %w", s.name(step.Key), err)
-			default:
-				errs = append(errs, fmt.Errorf("%s: %w", s.name(step.Key), err))
+			if !isPinned(step.Follower) {
+				exposed = append(exposed, step.Key)
 			}
 		}
-		// One that was deployed since the change does not keep the others from going back.
-		for _, key := range slices.SortedFunc(maps.Keys(newcomers), cluster.Key.Compare) {
-			if len(amended) == 0 {
-				errs = append(errs, newcomers[key])
-			} else {
-				s.say(key, "cannot go back: it has had no earlier version of %s; --to gives it one", name)
-			}
-		}
-		if len(amended)+len(errs) == 0 {
-			errs = append(errs, fmt.Errorf("no workload in namespace %s has %s live-pinned, so there is no version to return to; %s", s.Namespace, name, otherWayBack(inv, name)))
-		}
-		return amended, errors.Join(errs...)
+		return o.Request(ctx, plan, func(asked *rules.Requests) { asked.Undo = copies.Pins(asked.Undo).With(copies.Pins{name: suffix}) })
 	})
+	for _, key := range exposed {
+		s.say(key, "cannot go back: it reads %s itself, so only writing the former value there does that", name)
+	}
 	if err == nil && !s.DryRun {
 		fmt.Fprintf(s.Err, "%s itself is not changed. Its live-pinned readers stay as they are until it is, or until `kubectl keyturn retry -n %s %[1]s`. keyturn does not try its value again by itself.\n", name, s.Namespace)
 	}
@@ -85,6 +60,9 @@ func otherWayBack(inv *cluster.Inventory, name marks.Name) string {
 	if meta := inv.Objects[name]; meta != nil && meta.Current != "" {
 		return "its copies are rendered, so roll back where it is deployed from, with `helm rollback` or a revert in git"
 	}
+	if inv.LacksCRD {
+		return "write the former value into it. Pins need the CRD for RotationRecords, which the cluster lacks; install keyturn-controller's chart with crds.install=true"
+	}
 	return "write the former value into it"
 }
 
@@ -97,27 +75,27 @@ func (s Session) Retry(ctx context.Context, name marks.Name, force bool) error {
 			return err
 		}
 	}
-	return s.amend(ctx, name, func(*ops.Step) bool { return true }, func(readers []*ops.Step, _ *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error) {
-		if len(readers) == 0 && s.Ops.Revoking == nil {
-			return nil, fmt.Errorf("no workload in namespace %s follows %s or has it live-pinned, so nothing is halted or undone", s.Namespace, name)
+	return s.request(ctx, name, func(*follow.Follower) bool { return true }, func(o *ops.Ops, plan *ops.Plan, readers []*ops.Step) error {
+		if len(readers) == 0 && o.Revoking == nil {
+			return fmt.Errorf("no workload in namespace %s follows %s or has it live-pinned, so nothing is halted or undone", s.Namespace, name)
 		}
-		amended := map[*ops.Step]baseline.Baseline{}
-		for _, step := range readers {
-			if b := step.Retrying(name); !b.Equal(step.Baseline) {
-				amended[step] = b
+		// This goes first, since it takes over what an earlier release has left in the baselines.
+		if plan.Pins != nil && !plan.Inventory.LacksCRD {
+			if err := o.Request(ctx, plan, func(asked *rules.Requests) { asked.Retry = []marks.Name{name} }); err != nil {
+				return err
 			}
 		}
-		return amended, nil
+		var errs []error
+		for _, step := range readers {
+			errs = append(errs, o.EndHalt(ctx, step, name))
+		}
+		return errors.Join(errs...)
 	})
 }
 
-// amender returns the baselines to store for some of an object's readers. With an error none is stored.
-type amender func(readers []*ops.Step, inv *cluster.Inventory) (map[*ops.Step]baseline.Baseline, error)
-
-// amend changes the baselines of an object's readers, and then syncs those that
+// request has store put on record what a person asks for an object's readers, and then syncs those that
 // syncs picks. So a controller that runs does the same, and finishes the job if this is interrupted.
-func (s Session) amend(ctx context.Context, name marks.Name, syncs func(*ops.Step) bool, amend amender) error {
-	reads := func(step *ops.Step) bool { return step.Follows(name) }
+func (s Session) request(ctx context.Context, name marks.Name, syncs func(*follow.Follower) bool, store func(_ *ops.Ops, _ *ops.Plan, readers []*ops.Step) error) error {
 	inventories, err := s.inventories(ctx)
 	if err != nil {
 		return err
@@ -125,40 +103,27 @@ func (s Session) amend(ctx context.Context, name marks.Name, syncs func(*ops.Ste
 	if err := errors.Join(append(inventories[0].Errors(), inventories[0].NamespaceErr)...); err != nil {
 		return err
 	}
-	r := s.newRun(ctx, inventories, func(step *ops.Step) bool { return reads(step) && syncs(step) })
-	n := r.namespaces[0]
-	for attempt := 0; ; attempt++ {
-		err = s.rewrite(ctx, n.plan, reads, amend)
-		if err != nil && (!ops.IsConflict(err) || attempt == maxSetbacks) {
-			return err
+	r := s.newRun(func(f *follow.Follower) bool { return f.Follows(name) && syncs(f) })
+	r.isHeld, r.Ops.Subject = true, name
+	n := r.start(ctx, inventories).namespaces[0]
+	for attempt := 0; r.isHeld; attempt++ {
+		readers := slices.DeleteFunc(slices.Clone(n.plan.Steps), func(step *ops.Step) bool { return !step.Follows(name) })
+		if i := slices.IndexFunc(readers, func(step *ops.Step) bool { return step.Err != nil }); i >= 0 {
+			return fmt.Errorf("%s: %w", s.name(readers[i].Key), readers[i].Err)
 		}
-		if err != nil {
+		switch err := store(r.Ops, n.plan, readers); {
+		case err == nil:
+			r.isHeld = false
+		case !ops.IsConflict(err) || attempt == maxSetbacks:
+			return err
+		default:
 			n.memory = ops.Memory{}
 		}
-		// A controller may act on the baselines before the next plan is made.
+		// A controller may act on the request before the next plan is made.
 		for _, step := range n.plan.Steps {
-			n.progress[step.Key].newlyEnded(step)
+			r.progress[step.Key].newlyEnded(step)
 		}
-		if r.replan(ctx, n); err == nil {
-			return r.finish(ctx)
-		}
+		r.replan(ctx, n)
 	}
-}
-
-func (s Session) rewrite(ctx context.Context, plan *ops.Plan, reads func(*ops.Step) bool, amend amender) error {
-	var readers []*ops.Step
-	for _, step := range plan.Steps {
-		if reads(step) && step.Err != nil {
-			return fmt.Errorf("%s: %w", s.name(step.Key), step.Err)
-		} else if reads(step) {
-			readers = append(readers, step)
-		}
-	}
-	amended, err := amend(readers, plan.Inventory)
-	for _, step := range readers {
-		if b, isAmended := amended[step]; isAmended && err == nil {
-			err = s.Ops.Rewrite(ctx, step, b)
-		}
-	}
-	return err
+	return r.finish(ctx)
 }

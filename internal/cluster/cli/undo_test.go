@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster/cli"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/drill"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -12,10 +13,9 @@ import (
 
 // undone has two live-pinned Deployments that were rotated, and are back on their first value.
 func undone(t *testing.T) (terminal, *fake.Syncer) {
-	c := fake.New(t)
-	term, controller := terminal{c.Namespace("apps"), t}, c.NewSyncer()
+	term := terminal{drill.Empty(t)}
+	controller := term.Controller
 	ids := []string{"Deployment/app0", "Deployment/app1"}
-	term.Set("db", "a", "0")
 	for _, id := range ids {
 		term.Deploy(id, "keyturn.dev/live-pin: db", fake.Mount("db"))
 	}
@@ -31,10 +31,10 @@ func undone(t *testing.T) (terminal, *fake.Syncer) {
 
 func TestAfterAnUndoStatusStillSaysWhichCopyIsCurrent(t *testing.T) {
 	term, _ := undone(t)
-	out, _ := term.status(nil)
-	term.expectLines(out, 1, "current, live")
-	term.expectLines(out, 0, "current, live", "app0")
-	term.expectLines(out, 1, "old, live", "app0")
+	out, _ := term.Status(nil)
+	term.ExpectLines(out, 1, "current, live")
+	term.ExpectLines(out, 0, "current, live", "app0")
+	term.ExpectLines(out, 1, "old, live", "app0")
 }
 
 func TestRetryDoesNotCallUnchangedWhatTheControllerRolledFirst(t *testing.T) {
@@ -49,8 +49,17 @@ func TestRetryDoesNotCallUnchangedWhatTheControllerRolledFirst(t *testing.T) {
 		}
 		return fake.Fault{}
 	}
-	out := term.must(nil, func(s cli.Session) error {
+	out := term.Must(nil, func(s cli.Session) error {
 		return s.Retry(t.Context(), marks.Name{Kind: refs.Secret, Name: "db"}, false)
 	})
-	term.expectLines(out, 2, "rolled, by the controller or another sync: rotation to secret/db=")
+	term.ExpectLines(out, 2, "rolled, by the controller or another sync: rotation to secret/db=")
+}
+
+func TestUndoSaysThatTheCRDIsMissing(t *testing.T) {
+	in := newIncident(t)
+	in.NoCRD = true
+	in.Add("Deployment/api", 1, "", "db")
+	in.Set("db", "a", "1")
+	in.Pass(time.Hour)
+	in.Fails(in.UndoTo(drill.DB, ""), "crds.install=true")
 }

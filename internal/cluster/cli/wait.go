@@ -9,7 +9,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster/leak"
 	"keyturn.dev/keyturn/internal/cluster/ops"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/standing"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/printable"
 )
@@ -69,7 +69,7 @@ func (s Session) Wait(ctx context.Context, name marks.Name, timeout time.Duratio
 		return false, err
 	}
 	deadline := s.Ops.Clock.Now().Add(timeout)
-	var stop *roll.Stop
+	var stop *standing.Halt
 	places := s.awaitReaders(ctx, name, nil, timeout, func(readers []leak.Reader, unknown []error) bool {
 		former := stop
 		stop = nil
@@ -77,7 +77,7 @@ func (s Session) Wait(ctx context.Context, name marks.Name, timeout time.Duratio
 			if stop = readers[i].Stop; !stop.MayEndBy(deadline) {
 				return false
 			} else if former == nil {
-				fmt.Fprintf(s.Err, "halted: %s\n", printable.Text(stop.Message))
+				fmt.Fprintf(s.Err, "halted: %s\n", printable.Text(stop.Summary(name)))
 			}
 		}
 		return stop != nil || !allGone(placesOf(readers, unknown))
@@ -88,8 +88,8 @@ func (s Session) Wait(ctx context.Context, name marks.Name, timeout time.Duratio
 		verdict = fmt.Sprintf("An earlier value of %s is still in use, or may be.", name)
 	}
 	if stop != nil {
-		report.Halted = stop.Message
-		verdict += fmt.Sprintf(" The rotation is Halted, since %s. Write a good value, or see `kubectl keyturn status -n %s`.", printable.Text(stop.Message), s.Namespace)
+		report.Halted = stop.Summary(name)
+		verdict += fmt.Sprintf(" The rotation is Halted, since %s. Write a good value, or see `kubectl keyturn status -n %s`.", printable.Text(report.Halted), s.Namespace)
 	} else if report.Gone && !leak.IsRead(s.Ops.Inventory(ctx, s.Namespace), name) {
 		verdict += " No pod's spec names it or a copy of it, so check the name and the namespace."
 	}

@@ -1,30 +1,17 @@
 package cli_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster/cli"
-	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/drill"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 	"keyturn.dev/keyturn/internal/cluster/kube"
+	"keyturn.dev/keyturn/internal/cluster/rules"
 )
-
-var secretDB = clustertest.Secret("db").ID()
-
-// expectWait looks once, and returns what it printed.
-func (term terminal) expectWait(want bool) string {
-	term.t.Helper()
-	var gone bool
-	out := term.must(nil, func(s cli.Session) (err error) {
-		gone, err = s.Wait(term.t.Context(), secretDB, 0, cli.Table)
-		return err
-	})
-	if gone != want {
-		term.t.Fatalf("wait says %v, want %v:\n%s", gone, want, out)
-	}
-	return out
-}
 
 func withoutRight(request string) func(fake.Request) fake.Fault {
 	return func(r fake.Request) (fault fake.Fault) {
@@ -37,7 +24,7 @@ func withoutRight(request string) func(fake.Request) fake.Fault {
 
 func TestWaitIsAGateForEachKindOfReader(t *testing.T) {
 	const web = "Deployment/web"
-	sync := func(term terminal) { term.sync(nil) }
+	sync := func(term terminal) { term.Sync(nil) }
 	for name, c := range map[string]struct {
 		annotations, volumes string
 		move                 func(terminal)
@@ -56,17 +43,21 @@ func TestWaitIsAGateForEachKindOfReader(t *testing.T) {
 				term := fleet(t, 0)
 				term.AddCopy("db-aaaaaaaaaa", "a", "0")
 				term.Deploy(web, c.annotations, c.volumes)
-				term.sync(nil)
+				term.Sync(nil)
 				term.Sleep(gap)
-				term.expectWait(true)
+				term.ExpectWait(true, 0)
 				term.Set("db", "a", "1")
 				term.Sleep(gap)
-				term.expectLines(term.expectWait(false), 1, "Pod/web-", "remains")
+				term.ExpectLines(term.ExpectWait(false, 0), 1, "Pod/web-", "remains")
 				term.Restart(term.Running("web")[0].Pod.Name)
-				term.expectWait(false)
+				term.ExpectWait(false, 0)
 				c.move(term)
-				term.Sleep(gap)
-				term.expectWait(true)
+				term.Await(web)
+				if term.Sleep(gap); strings.Contains(c.annotations, "live-pin") {
+					term.ExpectLines(term.ExpectWait(false, 0), 1, "if its roll fails, it is rolled back")
+					term.Sleep(rules.DefaultTiming.Watch)
+				}
+				term.ExpectWait(true, 0)
 			})
 		}
 	}
@@ -81,35 +72,34 @@ func TestWaitCountsJobsAndTerminatingPodsAndWhatItCannotKnow(t *testing.T) {
 	term.Sleep(time.Second)
 	term.Remove("Pod/going")
 	term.Set("db", "a", "0")
-	out := term.expectWait(false)
-	term.expectLines(out, 1, "Pod/going", "removing a key", "terminating")
-	term.expectLines(out, 0, "Pod/other-key")
+	out := term.ExpectWait(false, 0)
+	term.ExpectLines(out, 1, "Pod/going", "removing a key", "terminating")
+	term.ExpectLines(out, 0, "Pod/other-key")
 	term.Patch("Pod/going", "metadata: {finalizers: null}")
+	term.Sleep(time.Minute)
 
 	term.Apply("{kind: Job, metadata: {name: once}, spec: {suspend: true, template: {spec: {volumes: [" + fake.Mount("db-aaaaaaaaaa") + "]}}}}")
-	term.expectLines(term.expectWait(true), 1, "Job/once", "dormant", "gone or cannot be read")
+	term.ExpectLines(term.ExpectWait(true, 0), 1, "Job/once", "dormant", "gone or cannot be read")
 	term.Patch("Job/once", "spec: {suspend: false}")
-	term.expectLines(term.expectWait(false), 1, "Job/once", "remains")
+	term.ExpectLines(term.ExpectWait(false, 0), 1, "Job/once", "remains")
 	term.Remove("Job/once")
 
 	term.Intercept = withoutRight("list Pod/")
-	term.expectLines(term.expectWait(false), 1, "unknown", "missing the right to list")
+	term.ExpectLines(term.ExpectWait(false, 0), 1, "unknown", "missing the right to list")
 }
 
 func TestWaitWaitsForARollout(t *testing.T) {
 	term := fleet(t, 1)
 	term.Set("db", "a", "1")
 	ready := term.Now().Add(5 * time.Minute)
-	term.Kubelet = func(start fake.Start) fake.PodState {
-		return map[bool]fake.PodState{true: fake.Stalled}[start.Values["db/a"] == "1" && term.Now().Before(ready)]
-	}
-	term.sync(nil)
+	term.Also(kubelet.SlowStart(5*time.Minute), drill.Holding("db/a", "1"))
+	term.Pass(10 * time.Second)
 	for _, c := range []struct {
 		timeout time.Duration
 		want    bool
 	}{{time.Minute, false}, {time.Hour, true}} {
-		term.must(nil, func(s cli.Session) error {
-			gone, err := s.Wait(t.Context(), secretDB, c.timeout, cli.JSON)
+		term.Must(nil, func(s cli.Session) error {
+			gone, err := s.Wait(t.Context(), drill.DB, c.timeout, cli.JSON)
 			if gone != c.want || term.Now().After(ready.Add(time.Minute)) {
 				t.Errorf("with a timeout of %s it says %v at %s", c.timeout, gone, term.Now())
 			}
@@ -123,30 +113,30 @@ func TestWaitCountsAPodThatStartedOnAValueThatKeyturnNeverSaw(t *testing.T) {
 	term.write("db", "a", leaked)
 	term.later(func() { term.Redeploy("Deployment/web") })
 	term.write("db", "a", fresh)
-	term.expectLines(term.expectWait(false), 1, "Pod/web-", "remains")
+	term.ExpectLines(term.ExpectWait(false, 0), 1, "Pod/web-", "remains")
 }
 
 func TestWaitPassesAFollowerAfterAWriteThatChangedNothingForIt(t *testing.T) {
 	term := fleet(t, 0)
 	term.write("db", "a", fresh, "b", "0")
-	term.later(func() { term.Deploy("Deployment/web", "keyturn.dev/follow: db", fake.Mount("db", "a")) }, func() { term.sync(nil) })
+	term.later(func() { term.Deploy("Deployment/web", "keyturn.dev/follow: db", fake.Mount("db", "a")) }, func() { term.Sync(nil) })
 	term.write("db", "a", fresh, "b", "1")
-	term.expectWait(true)
+	term.ExpectWait(true, 0)
 }
 
 func TestWaitCountsAnOldPodThatReadsAKeyThatTheTemplateDoesNot(t *testing.T) {
 	term := fleet(t, 0)
 	term.write("db", "a", leaked, "b", "0")
 	deploy := func(keys ...string) {
-		term.later(func() { term.Deploy("Deployment/web", "keyturn.dev/follow: db", fake.Mount("db", keys...)) }, func() { term.sync(nil) })
+		term.later(func() { term.Deploy("Deployment/web", "keyturn.dev/follow: db", fake.Mount("db", keys...)) }, func() { term.Sync(nil) })
 	}
 	deploy("a", "b")
-	term.Kubelet = func(s fake.Start) fake.PodState {
-		return map[bool]fake.PodState{true: fake.NoImage}[s.Values["db/a"] == ""]
+	term.Kubelet = func(s fake.Start) fake.App {
+		return map[bool]fake.App{true: kubelet.NoImage}[s.Values["db/a"] == ""]
 	}
 	deploy("b")
 	term.write("db", "a", fresh, "b", "0")
-	term.expectWait(false)
+	term.ExpectWait(false, 0)
 }
 
 func TestWaitCountsAPodThatReadsARemovedKeyByName(t *testing.T) {
@@ -154,12 +144,12 @@ func TestWaitCountsAPodThatReadsARemovedKeyByName(t *testing.T) {
 	term.write("db", "old", leaked, "new", fresh)
 	term.later(func() { term.Deploy("Deployment/web", "", fake.Mount("db", "old")) })
 	term.write("db", "new", fresh)
-	term.expectLines(term.expectWait(false), 1, "Pod/web-", "no longer has")
+	term.ExpectLines(term.ExpectWait(false, 0), 1, "Pod/web-", "no longer has")
 }
 
 func TestWaitSaysWhenItCanFindNoReader(t *testing.T) {
 	term := fleet(t, 0)
-	term.expectLines(term.expectWait(true), 1, "No pod's spec names it")
+	term.ExpectLines(term.ExpectWait(true, 0), 1, "No pod's spec names it")
 	term.Annotate("Secret/db", "current", "renamed-aaaaaaaaaa")
-	term.expectLines(term.expectWait(false), 1, "unknown", "nameSuffix")
+	term.ExpectLines(term.ExpectWait(false, 0), 1, "unknown", "nameSuffix")
 }

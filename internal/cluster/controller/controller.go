@@ -109,6 +109,7 @@ type cache interface {
 	Inventory(ctx context.Context, namespace string) (inv *cluster.Inventory, watched bool)
 	Select(namespace string, match func(cluster.Meta) bool) []cluster.Meta
 	Namespaces(scope string) []string
+	Recorded() []string
 }
 
 type controller struct {
@@ -144,9 +145,13 @@ func (c *controller) lead(ctx context.Context, tried <-chan struct{}) {
 		return
 	case <-tried:
 	}
+	namespaces := c.cache.Recorded()
 	for _, baseline := range c.cache.Select("", func(m cluster.Meta) bool { return m.IsBaseline }) {
-		c.rolls.queue.Await(baseline.Namespace)
-		c.rolls.soon(baseline.Namespace)
+		namespaces = append(namespaces, baseline.Namespace)
+	}
+	for _, namespace := range namespaces {
+		c.rolls.queue.Await(namespace)
+		c.rolls.soon(namespace)
 	}
 	close(c.listed)
 }

@@ -42,6 +42,15 @@ func (c listingCache) Namespaces(scope string) (names []string) {
 	return names
 }
 
+func (c listingCache) Recorded() (names []string) {
+	for _, inv := range c.Inventories(c.t.Context(), "") {
+		if inv.Rotations != nil {
+			names = append(names, inv.Name)
+		}
+	}
+	return names
+}
+
 // wakeLog is a queue that only notes whom it is asked to wake.
 type wakeLog struct {
 	workqueue.TypedRateLimitingInterface[cluster.Key]
@@ -151,7 +160,7 @@ func TestAFreedSlotWakesTheNamespaceThatWaits(t *testing.T) {
 		}
 	}
 	*r.woken = nil
-	r.Settle()
+	r.Await("Deployment/web-of-apps")
 	r.turn(r.rolls.loop, "apps")
 	r.expectWoken("rolls other, sweeps apps")
 
@@ -162,19 +171,70 @@ func TestAFreedSlotWakesTheNamespaceThatWaits(t *testing.T) {
 }
 
 func TestANewLeaderCountsTheRollsInFlightFirst(t *testing.T) {
-	r := newRig(t, func(*Options) {})
-	follower(r.Namespace, "Deployment/web")
-	r.NewSyncer().Run(time.Second)
-	tried := make(chan struct{})
-	close(tried)
-	r.lead(t.Context(), tried)
-	r.expectWoken("rolls apps")
-	for _, want := range []bool{false, true} {
-		if got := r.rolls.queue.Slots(r.Now()).Known; got != want {
-			t.Errorf("whether the slots are known: got %v, want %v", got, want)
+	for _, annotation := range []string{"follow", "live-pin"} {
+		r := newRig(t, func(*Options) {})
+		r.Set("db", "a", "0")
+		r.Deploy("Deployment/web", "keyturn.dev/"+annotation+": db", fake.Mount("db"))
+		r.NewSyncer().Run(time.Minute)
+		tried := make(chan struct{})
+		close(tried)
+		r.lead(t.Context(), tried)
+		r.expectWoken("rolls apps")
+		for _, want := range []bool{false, true} {
+			if got := r.rolls.queue.Slots(r.Now()).Known; got != want {
+				t.Errorf("with %s, whether the slots are known: got %v, want %v", annotation, got, want)
+			}
+			r.turn(r.rolls.loop, "apps")
 		}
-		r.turn(r.rolls.loop, "apps")
 	}
+}
+
+func TestAPanicInOneNamespaceStopsNoOther(t *testing.T) {
+	for name, before := range map[string]func(rig){
+		"while it has the only slot":    func(r rig) { r.turn(r.rolls.loop, "apps") },
+		"before its slots were counted": func(r rig) { r.rolls.queue.Await("apps") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, func(o *Options) { o.Roll.MaxInFlight = 1 })
+			other := r.Namespace.Namespace("other")
+			for _, n := range []fake.Namespace{r.Namespace, other} {
+				follower(n, "Deployment/web")
+				r.turn(r.rolls.loop, n.Name)
+				n.Sleep(time.Minute)
+				n.Set("db", "a", "1")
+			}
+			before(r)
+			next := r.turn(r.rolls.loop, "other")
+			r.Sleep(time.Minute)
+			if got := other.Started("web", "db/a"); got != "0" {
+				t.Fatalf("the other namespace did not wait: its pods started on %q", got)
+			}
+
+			*r.woken, r.Intercept = nil, func(fake.Request) fake.Fault { panic("a bug") }
+			if cause := panicOf(func() { r.turn(r.rolls.loop, "apps") }); cause != "a bug" {
+				t.Fatalf("the loop, which logs it and tries again, was handed the panic %v", cause)
+			}
+			r.Intercept = nil
+			if next.IsZero() || next.After(r.Now()) {
+				r.expectWoken("rolls other")
+			}
+			for _, n := range []fake.Namespace{other, r.Namespace} {
+				for range 2 {
+					r.turn(r.rolls.loop, n.Name)
+					n.Await("Deployment/web")
+				}
+				if got := n.Started("web", "db/a"); got != "0 1" {
+					t.Errorf("the pods of %s started on %q", n.Name, got)
+				}
+			}
+		})
+	}
+}
+
+func panicOf(do func()) (cause any) {
+	defer func() { cause = recover() }()
+	do()
+	return nil
 }
 
 func TestAProblemThatIsOftenBriefIsRaisedOnceItHasLasted(t *testing.T) {
@@ -222,6 +282,8 @@ func TestWhatAChangeWakes(t *testing.T) {
 	r.expectWoken("sweeps apps")
 	r.changed(nil, record("{kind: Namespace, metadata: {name: apps}}"))
 	r.expectWoken("rolls apps")
+	r.changed(nil, &cluster.Rotations{Identity: cluster.Identity{Key: fake.RecordKey("apps")}})
+	r.expectWoken("rolls apps, sweeps apps")
 
 	follower(r.Namespace, "Deployment/web")
 	r.turn(r.rolls.loop, "apps")

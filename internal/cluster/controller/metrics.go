@@ -40,7 +40,7 @@ var (
 	stalePods    = gauge("keyturn_stale_pods", "Pods that started before the last change to something that their workload follows.", "workload")
 	problems     = gauge("keyturn_problems", problemsHelp(), "reason")
 	expiry       = gauge("keyturn_certificate_expiry_timestamp_seconds", "When the certificate that pods hold of a followed object expires.", "object")
-	halts        = gauge("keyturn_halted_rotations", "1 for each object whose current value a workload has failed on.", "object", "workload")
+	halts        = gauge("keyturn_halted_rotations", "1 for each halt, by the first object whose current value a workload has failed on.", "object", "workload")
 	inFlight     = prometheus.NewDesc("keyturn_rolls_in_flight", "Rolls that count against --max-in-flight.", nil, nil)
 	leader       = prometheus.NewDesc("keyturn_leader", "1 if this replica leads and has started work, and 0 if it stands by.", nil, nil)
 )
@@ -107,14 +107,19 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		name      marks.Name
 	}
 	expires := map[object]time.Time{}
-	for _, a := range m.controller.rolls.followers() {
+	followers, allHalts := m.controller.rolls.everywhere()
+	halted := map[object]bool{}
+	for _, h := range allHalts {
+		if o := (object{h.Where.Namespace, h.Changes[0].Object}); !halted[o] {
+			halted[o] = true
+			emit(halts, 1, o.namespace, o.name.String(), h.By)
+		}
+	}
+	for _, a := range followers {
 		if reason := status.FollowerOf(a).Pending; reason != "" {
 			emit(pendingRolls, 1, a.Namespace, a.String(), string(reason))
 		}
 		for _, state := range a.Objects {
-			if a.Baseline.Rejection.Covers(state.ID) {
-				emit(halts, 1, a.Namespace, state.ID.String(), a.String())
-			}
 			if o := (object{a.Namespace, state.ID}); !state.Expires.IsZero() {
 				expires[o] = cluster.Earliest(expires[o], state.Expires)
 			}

@@ -5,8 +5,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 	"keyturn.dev/keyturn/internal/testkit"
 )
 
@@ -38,6 +41,41 @@ func TestRotationsAreCountedFromZeroWhileThereAreFollowers(t *testing.T) {
 	expect("with a follower", true)
 	r.Remove("Deployment/web")
 	expect("once it is gone", false)
+}
+
+func TestTwoSecretsThatFailTogetherAreOneHaltAndOneProblem(t *testing.T) {
+	for _, annotation := range []string{"follow", "live-pin"} {
+		r := newRig(t, func(*Options) {})
+		setBoth := func(value string) {
+			r.Set("api", "a", value)
+			r.Set("db", "a", value)
+		}
+		work := func(turns int) {
+			for range turns {
+				r.turn(r.rolls.loop, "apps")
+				r.Sleep(10 * time.Second)
+			}
+		}
+		r.Kubelet = func(start fake.Start) fake.App {
+			return map[string]fake.App{"bad": kubelet.Crashes}[start.Values["db/a"]]
+		}
+		setBoth("0")
+		r.Deploy("Deployment/web", "keyturn.dev/"+annotation+": '*'", fake.Mount("api")+","+fake.Mount("db"))
+		work(6)
+		setBoth("bad")
+		work(2)
+		r.turn(r.sweeps.loop, "apps")
+		for sample, want := range map[string]bool{
+			`keyturn_halted_rotations{namespace="apps",object="secret/api",workload="Deployment/web"} 1`: true,
+			`keyturn_halted_rotations{namespace="apps",object="secret/db",workload="Deployment/web"} 1`:  false,
+			`keyturn_problems{namespace="apps",reason="Halted"} 1`:                                       true,
+			`keyturn_problems{namespace="apps",reason="StalePods"} 1`:                                    false,
+		} {
+			if r.hasMetric(sample) != want {
+				t.Errorf("with %s, whether there is %s: want %v", annotation, sample, want)
+			}
+		}
+	}
 }
 
 func TestTheHelpAndTheDocsNameTheUncountedProblems(t *testing.T) {

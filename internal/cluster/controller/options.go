@@ -12,7 +12,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
 )
 
 // Options are the controller's flags.
@@ -25,7 +25,7 @@ type Options struct {
 
 	// Kinds are those that the user declared.
 	Kinds []kinds.Kind
-	Roll  roll.Policy
+	Roll  schedule.Policy
 	// Reloader says whether Reloader's annotations count.
 	Reloader follow.ReloaderMode
 
@@ -49,8 +49,8 @@ type Options struct {
 
 // DefaultOptions returns the flags' defaults.
 func DefaultOptions() Options {
-	policy := roll.DefaultPolicy
-	policy.Debounce = 5 * time.Second
+	policy := schedule.DefaultPolicy
+	policy.Debounce, policy.IsController = 5*time.Second, true
 	return Options{
 		Resync: 30 * time.Minute, WarnAfter: 5 * time.Minute,
 		Roll:    policy,

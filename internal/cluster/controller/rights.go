@@ -40,6 +40,8 @@ func Rights(o Options, registry kinds.Registry) []kube.Right {
 	if need(kube.Namespaces.GroupResource(), "get", "watch"); len(o.Namespaces) == 0 {
 		need(kube.Namespaces.GroupResource(), "list")
 	}
+	need(kube.RotationRecords.GroupResource(), "get", "list", "watch")
+	write(kube.RotationRecords.GroupResource(), "create", "patch", "delete")
 	need(kube.Certificates.GroupResource(), "list")
 	need(kube.ServiceAccounts.GroupResource(), "get")
 	write(schema.GroupResource{Resource: "pods"}, "delete")

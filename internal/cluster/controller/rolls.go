@@ -11,14 +11,17 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/revoked"
-	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/cluster/schedule"
+	"keyturn.dev/keyturn/internal/cluster/standing"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 const (
 	rollWorkers = 4
 	// rollDelay gathers the many events of a rollout into few syncs.
 	rollDelay = 25 * time.Millisecond
+	// A sync costs more with each workload, and so more events are gathered for it. That keeps a rotation's cost in proportion.
+	delayPerWorkload, longestDelay = 2 * time.Millisecond, 5 * time.Second
 	// namespacePoll is how often a Namespace is read if there is no right to watch it.
 	namespacePoll = 10 * time.Second
 )
@@ -45,8 +48,10 @@ type rollState struct {
 
 // synced is what the last sync of a namespace found. It is never changed.
 type synced struct {
-	followers []roll.Assessment
-	problems  []cluster.Problem
+	followers         []*standing.Workload
+	problems          []cluster.Problem
+	halts             []standing.Halt
+	current, rejected map[marks.Name]bool
 }
 
 func newRolls(c *controller) *rolls {
@@ -58,7 +63,10 @@ func newRolls(c *controller) *rolls {
 	return r
 }
 
-func (r *rolls) soon(namespace string) { r.loop.queue.AddAfter(namespaceKey(namespace), rollDelay) }
+func (r *rolls) soon(namespace string) {
+	workloads := len(r.latest(namespace).followers)
+	r.loop.queue.AddAfter(namespaceKey(namespace), min(rollDelay+time.Duration(workloads)*delayPerWorkload, longestDelay))
+}
 
 // isActive reports whether the namespace has followers, or is being synced.
 func (r *rolls) isActive(namespace string) bool {
@@ -76,6 +84,15 @@ func (r *rolls) serve(ctx context.Context, key cluster.Key) (time.Time, error) {
 	state := r.states[namespace]
 	r.mu.Unlock()
 
+	// controller-runtime recovers from a panic, and tries again. Other namespaces must not wait for this one meanwhile.
+	isDone := false
+	defer func() {
+		if !isDone {
+			*state = rollState{}
+			r.queue.Report(namespace, nil, nil, r.ops.Clock.Now())
+			r.admit(namespace)
+		}
+	}()
 	inv, watched := r.cache.Inventory(ctx, namespace)
 	plan := r.ops.Plan(ctx, inv, &state.memory)
 	r.ops.Report(plan, r.queue)
@@ -83,8 +100,8 @@ func (r *rolls) serve(ctx context.Context, key cluster.Key) (time.Time, error) {
 	// An Event must not tell one tenant of another's workloads.
 	err := r.ops.Apply(ctx, plan, r.queue, func(cluster.Key) bool { return false })
 	r.admit("")
-	if ctx.Err() != nil {
-		return time.Time{}, nil //nolint:nilerr // the controller is stopping
+	if isDone = true; ctx.Err() != nil {
+		return time.Time{}, nil // The controller is stopping.
 	}
 	r.announce(ctx, state, plan)
 	active := r.store(plan)
@@ -123,15 +140,16 @@ func (r *rolls) announce(ctx context.Context, state *rollState, plan *ops.Plan) 
 		switch {
 		case step.NewErr && !ops.IsConflict(step.Err):
 			r.events.failed(ctx, step.Identity, cluster.SyncFailed, step.Err)
-		case step.Err == nil && step.State == roll.FirstSeen:
+		case step.Err == nil && step.IsNew:
 			r.log.Info("following", "namespace", step.Namespace, "object", step.String())
 		}
 		if w := step.Wait; w != nil {
 			waits[step.UID] = w.Reason
 			// The workload that failed has the warning, which says more.
-			told := w.Reason == state.waits[step.UID] || w.Reason == cluster.Halted && step.Baseline.Rejection != nil
+			told := w.Reason == state.waits[step.UID] ||
+				w.Reason == cluster.Halted && slices.ContainsFunc(plan.Halts, func(h standing.Halt) bool { return h.Where.UID == step.UID })
 			if !told && w.Reason != cluster.Debouncing && w.Reason != cluster.BadAnnotation && w.Reason != cluster.NotBound && w.Reason != cluster.RevokedValue && !w.IsFault() {
-				r.events.Record(ctx, cluster.Event{Object: step.Identity, Reason: w.Reason, Message: step.Next.Cause + ", but " + w.Message})
+				r.events.Record(ctx, cluster.Event{Object: step.Identity, Reason: w.Reason, Message: step.Need + ", but " + w.Message})
 			}
 		}
 	}
@@ -147,7 +165,14 @@ func (r *rolls) announce(ctx context.Context, state *rollState, plan *ops.Plan) 
 // false if that is nothing.
 func (r *rolls) store(plan *ops.Plan) (active bool) {
 	namespace := plan.Inventory.Name
-	now := synced{followers: plan.Assessments(), problems: plan.Troubles()}
+	now := synced{problems: plan.Troubles(), halts: plan.Halts}
+	// These are copies, which do not keep the whole plan in memory.
+	for _, w := range plan.Workloads() {
+		now.followers = append(now.followers, new(*w))
+	}
+	if plan.Pins != nil {
+		now.current, now.rejected = plan.Pins.Copies()
+	}
 	following := map[cluster.Key]bool{}
 	for _, step := range plan.Steps {
 		following[step.Key] = true
@@ -181,12 +206,12 @@ func (r *rolls) latest(namespace string) synced {
 	return r.synced[namespace]
 }
 
-// followers returns those of all namespaces.
-func (r *rolls) followers() (all []roll.Assessment) {
+// everywhere returns the workloads and the halts of all namespaces.
+func (r *rolls) everywhere() (followers []*standing.Workload, halts []standing.Halt) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range r.synced {
-		all = append(all, s.followers...)
+		followers, halts = append(followers, s.followers...), append(halts, s.halts...)
 	}
-	return all
+	return followers, halts
 }

@@ -92,7 +92,8 @@ func (s *sweeps) serve(ctx context.Context, key cluster.Key) (time.Time, error) 
 	edited, editedErr := s.ops.Edited(ctx, inv, &state.edits)
 
 	synced := s.rolls.latest(key.Namespace)
-	report := status.Build(status.Facts{Inventory: inv, Verdicts: verdicts, Followers: synced.followers, Problems: synced.problems, Edited: edited})
+	report := status.Build(status.Facts{Inventory: inv, Verdicts: verdicts, Followers: synced.followers, Problems: synced.problems, Edited: edited,
+		Current: synced.current, Rejected: synced.rejected})
 	next = cluster.Earliest(next, state.findings.raise(ctx, s.events, report.Problems, s.options.WarnAfter, s.ops.Clock.Now()))
 	err := errors.Join(protectErr, collectErr, editedErr)
 

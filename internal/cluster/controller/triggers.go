@@ -34,6 +34,8 @@ func (c *controller) changed(before, after cluster.Record) {
 		case *cluster.Pod:
 			wakesRolls = wakesRolls || r.Settings.Asks() != ""
 			wakesSweeps = wakesSweeps || mayNameCopy(r.Template) || c.sweeps.isActive(namespace)
+		case *cluster.Rotations:
+			wakesRolls, wakesSweeps = true, true
 		case *cluster.Namespace:
 			wakesRolls, wakesSweeps = true, c.sweeps.isActive(namespace)
 		}

@@ -16,17 +16,24 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
 	"keyturn.dev/keyturn/internal/shared/version"
 )
 
 // Roll adds the flags of sync.
-func Roll(set *pflag.FlagSet, policy *roll.Policy) {
-	set.IntVar(&policy.MaxInFlight, "max-in-flight", policy.MaxInFlight, "how many rolls may be under way at once; 0 for no limit")
+func Roll(set *pflag.FlagSet, policy *schedule.Policy) {
+	set.IntVar(&policy.MaxInFlight, "max-in-flight", policy.MaxInFlight, "how many rolls may be under way at once; 0 for no limit. Unless given, a rotation may have as many as are healthy on its value")
 	set.DurationVar(&policy.Timeout, "roll-timeout", policy.Timeout, "how long a roll counts against --max-in-flight, and may go without progress before it has failed")
-	set.DurationVar(&policy.Soak, "soak", policy.Soak, "how long a stage of a rotation must be healthy before the next one starts")
+	set.DurationVar(&policy.Soak, "soak", policy.Soak, "how long a workload must be healthy on a value before others get it")
+	set.DurationVar(&policy.Watch, "watch", policy.Watch, "how long after its soak a live-pinned workload still goes back if all its pods fail")
 	set.IntVar(&policy.LoopLimit, "loop-limit", policy.LoopLimit, "how many rolls in a row, each followed at once by a change, before the guard steps in; 0 for no guard")
 	set.DurationVar(&policy.LoopWindow, "loop-window", policy.LoopWindow, "how soon after a roll a change counts towards --loop-limit")
+}
+
+// Parsed returns the policy of Roll once the command line has been read. A cap that someone has set is a hard one.
+func Parsed(set *pflag.FlagSet, policy schedule.Policy) schedule.Policy {
+	policy.Widens = !set.Changed("max-in-flight")
+	return policy
 }
 
 // Notify adds the flag that names the file with a webhook's URL.

@@ -6,12 +6,15 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/health"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/cluster/rules"
 	"keyturn.dev/keyturn/internal/cluster/window"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -31,10 +34,11 @@ type Follower struct {
 	Leftovers []marks.Name
 	// Pause is nil unless an annotation keeps it from rolling.
 	Pause *Pause
-	// Order and Window are nil, and OnFailure is Unstated, unless an annotation
+	// Order, Window and Soak are nil, and OnFailure is Unstated, unless an annotation
 	// gives them. Malformed says why one of those annotations cannot be read.
 	Order     *int
 	Window    window.Window
+	Soak      *time.Duration
 	OnFailure OnFailure
 	Malformed string
 	// ObeysReloader means that Reloader's annotations count. Only then are the next three set.
@@ -52,6 +56,53 @@ type Follower struct {
 // Follows reports whether an object is among its Inputs.
 func (f *Follower) Follows(name marks.Name) bool {
 	return hasInput(f.Inputs, name)
+}
+
+// Rank returns its order, which is 0 unless stated.
+func (f *Follower) Rank() int {
+	if f.Order == nil {
+		return 0
+	}
+	return *f.Order
+}
+
+// Argument names the workload as a command line does: "deployment/web".
+func (f *Follower) Argument() string {
+	return strings.ToLower(kinds.Title(f.GroupKind())) + "/" + f.Name
+}
+
+// IsRollout reports whether Argo Rollouts replaces its pods.
+func (f *Follower) IsRollout() bool { return f.GroupKind() == refs.Rollout || len(f.Rollouts) > 0 }
+
+// StartsPods is false if a roll would start none, and leave a value for the next pod to meet.
+func (f *Follower) StartsPods() bool { return f.Status.Replicas > f.Status.Partition && !f.IsManual() }
+
+// Risk is lower for a workload that loses less if a value is bad.
+func (f *Follower) Risk() int {
+	risk := 8
+	switch {
+	case f.Status.Strategy == kinds.Surge && !f.IsRollout():
+		risk = 0
+	case f.Status.Strategy == kinds.Surge: // Its steps can take hours.
+		risk = 2
+	case f.GroupKind() == refs.Deployment:
+		risk = 4
+	case f.Kind != refs.StatefulSet.Kind:
+		risk = 6
+	}
+	if f.Status.Replicas < 2 {
+		risk++
+	}
+	return risk
+}
+
+// Health returns what package health needs of the workload. isRolled picks the pods of the roll in question.
+func (f *Follower) Health(isRolled func(*cluster.Pod) bool) health.Workload {
+	w := health.Workload{Status: f.Status, IsRollout: f.IsRollout(), IsDeclared: f.Declared, Pods: make([]health.Member, len(f.Pods))}
+	for i, pod := range f.Pods {
+		w.Pods[i] = health.Member{Pod: &pod.Pod, Name: pod.Name, IsRolled: isRolled(pod)}
+	}
+	return w
 }
 
 // Selection is who follows what in one namespace.
@@ -72,6 +123,9 @@ func Select(inv *cluster.Inventory, mode ReloaderMode) Selection {
 				s.hasPinnedPods[owner.UID] = true
 			}
 		}
+	}
+	if inv.Rotations != nil {
+		s.recorded = inv.Rotations.State.Readers
 	}
 	if inv.Namespace != nil {
 		s.namespace = s.parse(inv.Namespace.Identity, inv.Namespace.Settings)
@@ -109,6 +163,7 @@ func Select(inv *cluster.Inventory, mode ReloaderMode) Selection {
 		for owner := range inv.Owners(pod.Identity) {
 			if f := byUID[owner.UID]; f != nil {
 				f.Pods = append(f.Pods, pod)
+				s.addInjected(f, pod)
 			}
 		}
 	}
@@ -135,6 +190,7 @@ type selector struct {
 	namespace     settings
 	hasPinnedPods map[types.UID]bool
 	lists         map[listKey]*reloadList
+	recorded      map[string]rules.Place
 
 	obeysReloader, reloaderUnknown bool
 }
@@ -153,21 +209,22 @@ func (s *selector) follower(w *cluster.Workload, rollouts []*cluster.Workload) *
 	for _, rollout := range rollouts {
 		own = own.with(s.parse(rollout.Identity, rollout.Settings))
 	}
-	inherited, rules := s.namespace, s.reloaderRules(w, rollouts)
-	own.asks, inherited.follow = own.asks || rules.asks(), rules.decline(inherited.follow)
+	inherited, asked := s.namespace, s.reloaderRules(w, rollouts)
+	own.asks, inherited.follow = own.asks || asked.asks(), asked.decline(inherited.follow)
 	// Its owner's roll reaches it, and its own would be a second one.
 	if owner := s.inv.Workloads[w.Owner]; owner != nil && owner.Rollable {
 		inherited.follow, inherited.livePin = marks.NameList{}, marks.NameList{}
 	}
 	// One whose annotation has been taken off is a follower until its last pin has gone.
-	pinned := len(w.Template.Pins) > 0 || s.hasPinnedPods[w.UID] || slices.ContainsFunc(rollouts, func(r *cluster.Workload) bool { return s.hasPinnedPods[r.UID] })
+	pinned := len(w.Template.Pins) > 0 || len(s.recorded) > 0 && s.recorded[w.String()].Move.Phase != "" || s.hasPinnedPods[w.UID] || slices.ContainsFunc(rollouts, func(r *cluster.Workload) bool { return s.hasPinnedPods[r.UID] })
 	if !own.asks && !pinned && inherited.follow.IsEmpty() && inherited.livePin.IsEmpty() {
 		return nil
 	}
 	all := own.with(inherited)
 	f := &Follower{
 		Workload: *w, Mounted: mounted(w.Template), Pause: all.pause, ReloaderUnknown: s.reloaderUnknown,
-		Order: all.order.value, Window: all.window.value, OnFailure: all.onFailure.value, Malformed: cmp.Or(all.order.fault, all.window.fault, all.onFailure.fault),
+		Order: all.order.value, Window: all.window.value, OnFailure: all.onFailure.value, Soak: all.soak.value,
+		Malformed: cmp.Or(all.order.fault, all.window.fault, all.onFailure.fault, all.soak.fault),
 	}
 	for _, rollout := range rollouts {
 		f.join(rollout)
@@ -176,7 +233,7 @@ func (s *selector) follower(w *cluster.Workload, rollouts []*cluster.Workload) *
 	// One that only an exclude keeps from a pin needs a baseline, which tells a command with no flag so.
 	wouldPin := slices.ContainsFunc(f.Inputs, func(input Input) bool { return input.Pin != NotChosen })
 	if f.ObeysReloader {
-		s.applyReloader(f, rules, own, all)
+		s.applyReloader(f, asked, own, all)
 		s.readPausePeriod(f)
 	}
 	f.Leftovers = slices.DeleteFunc(w.Template.Pins.Names(), func(name marks.Name) bool { return f.Follows(name) || all.livePin.Has(name) })

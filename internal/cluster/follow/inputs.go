@@ -2,10 +2,12 @@ package follow
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/kinds"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
@@ -88,6 +90,26 @@ func (s *selector) inputs(f *Follower, own, all settings) (inputs []Input) {
 	}
 	slices.SortFunc(inputs, byName)
 	return inputs
+}
+
+// addInjected counts the keys that a pod reads beyond its template, as in a sidecar that admission has added.
+func (s *selector) addInjected(f *Follower, pod *cluster.Pod) {
+	maker := s.inv.Workloads[pod.Owner]
+	// A StatefulSet's or a DaemonSet's template need not be the one that made the pod.
+	if len(pod.Template.Refs) == len(maker.Template.Refs) || maker.Rollable && maker.Status.Health != kinds.Healthy && maker.Status.UpdateRevision != pod.Revision {
+		return
+	}
+	for i := range f.Inputs {
+		input := &f.Inputs[i]
+		pinned, _ := pod.Template.Pins.Copy(input.ID)
+		for _, ref := range pod.Template.Refs {
+			isTemplates := func(own cluster.Ref) bool { return own.ID == input.ID && reflect.DeepEqual(own.Use, ref.Use) }
+			if (ref.ID == input.ID || ref.ID == pinned) && !ref.Kubelet && input.IsMounted() && !slices.ContainsFunc(maker.Template.Refs, isTemplates) {
+				input.Keys, input.RequiredKeys = slices.Clone(input.Keys), slices.Clone(input.RequiredKeys)
+				input.Add(ref.Use)
+			}
+		}
+	}
 }
 
 func (s *selector) readsCopyOf(f *Follower, original marks.Name) bool {

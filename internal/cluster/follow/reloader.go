@@ -20,7 +20,7 @@ type ReloaderMode int
 const (
 	ReloaderOff ReloaderMode = iota
 	ReloaderOn
-	// ReloaderAsRecorded does as whoever wrote the namespace's baselines did. A command
+	// ReloaderAsRecorded does as whoever wrote the namespace's baselines or its record did. A command
 	// that differed from the controller would delete them, and with them the rolls that wait.
 	ReloaderAsRecorded
 )
@@ -28,6 +28,9 @@ const (
 func (m ReloaderMode) isOnIn(inv *cluster.Inventory) bool {
 	if m != ReloaderAsRecorded {
 		return m == ReloaderOn
+	}
+	if inv.Rotations != nil && inv.Rotations.State.ObeysReloader {
+		return true
 	}
 	for _, meta := range inv.Objects {
 		if meta.IsBaseline && meta.ObeysReloader && inv.Workloads[meta.Owner] != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -42,6 +43,7 @@ type settings struct {
 	order                   stated[*int]
 	window                  stated[window.Window]
 	onFailure               stated[OnFailure]
+	soak                    stated[*time.Duration]
 }
 
 // stated is a setting that a workload's own annotation decides, if it has one.
@@ -71,6 +73,7 @@ func (s *selector) parse(object cluster.Identity, raw cluster.Settings) settings
 		order:     parseStated(s, object, marks.Order, raw.Order, parseOrder),
 		window:    parseStated(s, object, marks.Window, raw.Window, window.Parse),
 		onFailure: parseStated(s, object, marks.OnFailure, raw.OnFailure, parseOnFailure),
+		soak:      parseStated(s, object, marks.Soak, raw.Soak, parseSoak),
 	}
 }
 
@@ -93,6 +96,14 @@ func parseOrder(text string) (*int, error) {
 		return nil, fmt.Errorf(`%q is not a whole number; write one such as "1" or "-1"`, text)
 	}
 	return &order, nil
+}
+
+func parseSoak(text string) (*time.Duration, error) {
+	soak, err := time.ParseDuration(text)
+	if err != nil || soak < 0 {
+		return nil, fmt.Errorf(`%q is not a duration; write one such as "90s" or "5m"`, text)
+	}
+	return &soak, nil
 }
 
 func parseOnFailure(text string) (OnFailure, error) {
@@ -148,6 +159,7 @@ func (a settings) with(b settings) settings {
 		asks:   a.asks || b.asks,
 		follow: union(a.follow, b.follow), livePin: union(a.livePin, b.livePin), ignore: union(a.ignore, b.ignore),
 		pause: cmp.Or(a.pause, b.pause), order: a.order.or(b.order), window: a.window.or(b.window), onFailure: a.onFailure.or(b.onFailure),
+		soak: a.soak.or(b.soak),
 	}
 }
 

@@ -3,11 +3,14 @@
 package gc
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/record"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -97,7 +100,7 @@ func Judge(inv *cluster.Inventory, candidates []cluster.Meta, policy Policy, now
 	if len(candidates) == 0 {
 		return nil
 	}
-	uses := usesIn(inv, policy)
+	uses := usesIn(inv, policy, now)
 	verdicts := make([]Verdict, len(candidates))
 	for i, meta := range candidates {
 		v := Verdict{Copy: meta, Blockers: slices.Clone(uses[meta.ID()])}
@@ -105,6 +108,9 @@ func Judge(inv *cluster.Inventory, candidates []cluster.Meta, policy Policy, now
 		// A custom kind that reads a rendered copy is among its consumers.
 		for _, err := range inv.Errors() {
 			v.Add(Unknown, err.Error())
+		}
+		if meta.IsLive && !inv.Lists(cluster.RecordKind) {
+			v.Add(Unknown, "RotationRecords cannot be listed")
 		}
 		v.readConsumers()
 		for _, finalizer := range meta.Finalizers {
@@ -139,7 +145,7 @@ func (v *Verdict) readConsumers() {
 	}
 }
 
-func usesIn(inv *cluster.Inventory, policy Policy) map[marks.Name][]Blocker {
+func usesIn(inv *cluster.Inventory, policy Policy, now time.Time) map[marks.Name][]Blocker {
 	uses := map[marks.Name][]Blocker{}
 	add := func(blocker Blocker, template cluster.Template) {
 		for _, name := range template.Uses() {
@@ -164,6 +170,9 @@ func usesIn(inv *cluster.Inventory, policy Policy) map[marks.Name][]Blocker {
 		}
 	}
 	// These are the live copies that a roll is about to name, or may go back to.
+	if inv.Rotations != nil && !policy.IgnoreRotations {
+		addRecorded(uses, inv.Rotations, policy, now)
+	}
 	for _, baseline := range inv.Select(func(m cluster.Meta) bool { return m.IsBaseline && m.Keeps != "" && !policy.IgnoreRotations }) {
 		keeps, _ := marks.ParseNameList(baseline.Keeps)
 		by := baseline.String()
@@ -182,6 +191,30 @@ func usesIn(inv *cluster.Inventory, policy Policy) map[marks.Name][]Blocker {
 		}
 	}
 	return uses
+}
+
+func addRecorded(uses map[marks.Name][]Blocker, r *cluster.Rotations, policy Policy, now time.Time) {
+	type use struct {
+		name marks.Name
+		by   string
+	}
+	recorded := map[use]bool{}
+	for u := range r.Uses(now) {
+		name, _ := copies.Pins{u.Object: u.Suffix}.Copy(u.Object)
+		if !u.IsPast || !policy.IgnoreHistory && !slices.ContainsFunc(uses[name], func(b Blocker) bool { return b.Kind == History }) {
+			recorded[use{name, cmp.Or(u.By, record.Kind+"/"+record.Name)}] = true
+		}
+	}
+	for name, blockers := range uses {
+		for _, b := range blockers {
+			if b.Kind == Template {
+				delete(recorded, use{name, b.By})
+			}
+		}
+	}
+	for _, u := range slices.SortedFunc(maps.Keys(recorded), func(a, b use) int { return cmp.Compare(a.by, b.by) }) {
+		uses[u.name] = append(uses[u.name], Blocker{Rotation, u.by})
+	}
 }
 
 // WantsInUse reports whether the copy should have the in-use finalizer.

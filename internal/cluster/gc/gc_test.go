@@ -9,6 +9,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/record"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
@@ -66,6 +67,54 @@ func TestWhatNamesACopy(t *testing.T) {
 			if got := fmt.Sprint(judge(t, theCopy(), gc.Policy{IgnoreHistory: ignore}, c.manifests...).Blockers); got != want {
 				t.Errorf("%s, with IgnoreHistory %v: got %s, want %s", name, ignore, got, want)
 			}
+		}
+	}
+}
+
+func TestWhatTheRecordNamesIsKept(t *testing.T) {
+	const (
+		pins, now    = `"secret/db=cefc053500"`, `"2030-01-01T00:00:00Z"`
+		ofWeb, ofAll = "[{rotation Deployment/web}]", "[{rotation RotationRecord/keyturn}]"
+	)
+	reader := func(place string) string { return `"state": {"readers": {"Deployment/web": {` + place + `}}}` }
+	move := func(fields string) string { return reader(`"move": {"since": ` + now + `, ` + fields + `}`) }
+	halt := func(fields string) string {
+		return `"state": {"halts": [{"by": "Deployment/web", "suspects": [{"object": "secret/db", "version": "cefc053500", "keys": ["a"]}], "at": ` + now + fields + `}]}`
+	}
+	for name, c := range map[string]struct{ record, want, ignoringHistory string }{
+		"the way back":           {move(`"phase": "Moving", "from": ` + pins), ofWeb, ofWeb},
+		"where a move goes":      {move(`"phase": "Moving", "to": ` + pins), ofWeb, ofWeb},
+		"the way back, watched":  {move(`"phase": "Watched", "until": "2030-01-01T00:01:00Z", "from": ` + pins), ofWeb, ofWeb},
+		"once the watch is over": {move(`"phase": "Watched", "until": ` + now + `, "from": ` + pins), ofWeb, "[]"},
+		"lately left":            {reader(`"left": [{"at": ` + now + `, "pins": ` + pins + `}]`), ofWeb, "[]"},
+		"left long ago":          {reader(`"left": [{"at": "2029-12-31T22:00:00Z", "pins": ` + pins + `}]`), "[]", "[]"},
+		"halted":                 {halt(""), ofWeb, ofWeb},
+		"halted, and replaced":   {halt(`, "gone": ` + now), ofWeb, "[]"},
+		"what undo asks for":     {`"spec": {"undo": {"secret/db": "cefc053500"}}`, ofAll, ofAll},
+		"what was undone":        {`"spec": {"undo": {"secret/db": "aaaaaaaaaa"}}, "state": {"objects": {"secret/db": {"current": "cefc053500"}}}`, ofAll, ofAll},
+		"served":                 {`"state": {"objects": {"secret/db": {"serve": "cefc053500"}}}`, ofAll, ofAll},
+		"one that once passed":   {`"state": {"objects": {"secret/db": {"passed": ["cefc053500", "aaaaaaaaaa"]}}}`, "[]", "[]"},
+		"a ConfigMap's version":  {`"spec": {"undo": {"configmap/db": "cefc053500"}}`, "[]", "[]"},
+	} {
+		stored, err := record.Parse([]byte("{" + c.record + "}"))
+		clustertest.Must(t, err)
+		inv := clustertest.Inventory(t)
+		inv.Rotations = &cluster.Rotations{Record: stored}
+		for policy, want := range map[gc.Policy]string{{}: c.want, {IgnoreHistory: true}: c.ignoringHistory, {IgnoreRotations: true}: "[]"} {
+			if got := fmt.Sprint(gc.Judge(inv, []cluster.Meta{theCopy()}, policy, epoch)[0].Blockers); got != want {
+				t.Errorf("%s, with %+v: got %s, want %s", name, policy, got, want)
+			}
+		}
+	}
+}
+
+func TestARecordThatCannotBeListedKeepsOnlyLiveCopies(t *testing.T) {
+	inv := cluster.Gather("", nil, []cluster.Unlisted{{Kind: cluster.RecordKind, Custom: true, Err: errors.New("refused")}})[0]
+	for _, isLive := range []bool{false, true} {
+		meta := theCopy()
+		meta.IsLive = isLive
+		if v := gc.Judge(inv, []cluster.Meta{meta}, gc.Policy{}, epoch)[0]; v.Free() == isLive {
+			t.Errorf("with IsLive %v it is kept for %v", isLive, v.Blockers)
 		}
 	}
 }

@@ -29,7 +29,7 @@ type CacheOptions struct {
 	OnError func(error)
 }
 
-// Cache watches the registry's kinds, Namespaces, and the metadata of Secrets
+// Cache watches the registry's kinds, RotationRecords, Namespaces, and the metadata of Secrets
 // and ConfigMaps. A kind that cannot be listed does not stop the others.
 type Cache struct {
 	client  *Client
@@ -130,6 +130,7 @@ func (c *Cache) covering(namespace string) []*feed {
 // itself from the server if that is not watched, and then watched is false.
 func (c *Cache) Inventory(ctx context.Context, namespace string) (inv *cluster.Inventory, watched bool) {
 	inv = cluster.NewInventory(namespace)
+	inv.Kinds = c.client.registry
 	for _, f := range c.covering(namespace) {
 		f.mu.Lock()
 		if f.kind != cluster.NamespaceKind || f.failure == nil {
@@ -137,6 +138,7 @@ func (c *Cache) Inventory(ctx context.Context, namespace string) (inv *cluster.I
 				inv.Add(record)
 			}
 		}
+		inv.LacksCRD = inv.LacksCRD || f.kind == cluster.RecordKind && f.isMissing
 		if f.kind != cluster.NamespaceKind && f.failure != nil {
 			inv.Unlisted = append(inv.Unlisted, c.client.unlisted(f.kind, f.failure))
 		}
@@ -168,6 +170,16 @@ func (c *Cache) Select(namespace string, match func(cluster.Meta) bool) []cluste
 	})
 	slices.SortFunc(found, func(a, b cluster.Meta) int { return a.Compare(b.Key) })
 	return found
+}
+
+// Recorded returns the namespaces that have a RotationRecord.
+func (c *Cache) Recorded() (namespaces []string) {
+	c.each("", func(f *feed) {
+		if f.kind == cluster.RecordKind {
+			namespaces = slices.AppendSeq(namespaces, maps.Keys(f.records))
+		}
+	})
+	return namespaces
 }
 
 // Namespaces returns those in a scope that hold anything.

@@ -61,6 +61,15 @@ func TestErrorsNameTheRightAndNeverAValue(t *testing.T) {
 	}
 }
 
+func TestANameThatNoObjectCouldHaveIsAbsent(t *testing.T) {
+	s, client := newServer(t)
+	for _, name := range []string{"other/tls", "..", "50%"} {
+		if object, err := client.Object(t.Context(), cluster.Key{Namespace: "apps", Kind: "Secret", Name: name}); object != nil || err != nil || len(s.requests) > 0 {
+			t.Errorf("%s gives %v, %v after the requests %q", name, object, err, s.requests)
+		}
+	}
+}
+
 func TestAConsumerIsGoneOnlyIfThatIsCertain(t *testing.T) {
 	s, client := newServer(t)
 	read := func() ([]cluster.Ref, error) {

@@ -32,6 +32,8 @@ type feed struct {
 	records map[string]map[string]cluster.Record
 	// failure is why the records cannot be relied on.
 	failure error
+	// isMissing means that the kind is not installed.
+	isMissing bool
 }
 
 var errNotListedYet = errors.New("not listed yet")
@@ -92,6 +94,7 @@ func (f *feed) list(ctx context.Context) (version string, err error) {
 		}
 	})
 	if err == nil || errors.Is(err, ErrNotInstalled) {
+		f.setMissing(err != nil)
 		f.replace(records)
 	}
 	switch {
@@ -223,6 +226,16 @@ func (f *feed) replace(records []cluster.Record) {
 		for _, before := range gone {
 			f.cache.options.OnChange(before, nil)
 		}
+	}
+}
+
+func (f *feed) setMissing(isMissing bool) {
+	f.mu.Lock()
+	changed := f.isMissing != isMissing
+	f.isMissing = isMissing
+	f.mu.Unlock()
+	if changed {
+		f.cache.options.OnListed(f.scope)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -19,7 +20,8 @@ import (
 // get returns nil if there is no such object.
 func (c *Client) get(ctx context.Context, key cluster.Key) (*unstructured.Unstructured, error) {
 	resource, err := c.resourceOf(ctx, key.GroupKind())
-	if err != nil {
+	// A pod template can name what could never exist, such as "other/tls".
+	if err != nil || len(rest.IsValidPathSegmentName(key.Name)) > 0 {
 		return nil, err
 	}
 	object, err := c.objects.Resource(resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})

@@ -42,6 +42,9 @@ func (c *Client) list(ctx context.Context, gk refs.GroupKind, namespace string) 
 	}
 	kind, isWorkload := c.registry.Lookup(gk)
 	version, err = pages(resource, namespace, func(options metav1.ListOptions) (metav1.ListInterface, error) {
+		if gk == cluster.RecordKind {
+			return c.listRotations(ctx, namespace, options, &records)
+		}
 		if !isWorkload {
 			page, err := c.metadata.Resource(resource).Namespace(namespace).List(ctx, options)
 			for i := 0; err == nil && i < len(page.Items); i++ {
@@ -55,7 +58,7 @@ func (c *Client) list(ctx context.Context, gk refs.GroupKind, namespace string) 
 		}
 		return page, err
 	})
-	if kind.Custom && apierrors.IsNotFound(err) {
+	if c.unlisted(gk, err).Custom && apierrors.IsNotFound(err) {
 		c.served.Delete(gk) // Its CRD is gone, or serves another version now.
 	}
 	if err != nil {
@@ -111,12 +114,12 @@ func (c *Client) inventoried() (gks []refs.GroupKind) {
 	for _, kind := range c.registry {
 		gks = append(gks, kind.GroupKind)
 	}
-	return gks
+	return append(gks, cluster.RecordKind)
 }
 
 func (c *Client) unlisted(gk refs.GroupKind, err error) cluster.Unlisted {
 	kind, _ := c.registry.Lookup(gk)
-	return cluster.Unlisted{Kind: gk, Custom: kind.Custom, Err: err}
+	return cluster.Unlisted{Kind: gk, Custom: kind.Custom || gk == cluster.RecordKind, Err: err}
 }
 
 // Inventories lists a namespace, or with "" each one that holds anything. What
@@ -124,11 +127,13 @@ func (c *Client) unlisted(gk refs.GroupKind, err error) cluster.Unlisted {
 func (c *Client) Inventories(ctx context.Context, scope string) []*cluster.Inventory {
 	var records []cluster.Record
 	var unlisted []cluster.Unlisted
+	lacksCRD := false
 	for _, gk := range c.inventoried() {
 		listed, _, err := c.list(ctx, gk, scope)
 		if records = append(records, listed...); err != nil && !errors.Is(err, ErrNotInstalled) {
 			unlisted = append(unlisted, c.unlisted(gk, err))
 		}
+		lacksCRD = gk == cluster.RecordKind && errors.Is(err, ErrNotInstalled)
 	}
 	inventories := cluster.Gather(scope, records, unlisted)
 	var namespaces []cluster.Record
@@ -136,6 +141,7 @@ func (c *Client) Inventories(ctx context.Context, scope string) []*cluster.Inven
 		namespaces, _, _ = c.list(ctx, cluster.NamespaceKind, "") // Without the right to, each is read below.
 	}
 	for _, inv := range inventories {
+		inv.Kinds, inv.LacksCRD = c.registry, lacksCRD
 		if i := slices.IndexFunc(namespaces, func(r cluster.Record) bool { return r.Identify().Name == inv.Name }); i >= 0 {
 			inv.Add(namespaces[i])
 		} else if inv.Name != "" {

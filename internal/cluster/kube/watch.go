@@ -52,7 +52,9 @@ func (c *Client) watch(ctx context.Context, gk refs.GroupKind, namespace, versio
 		request.AbsPath(root, "namespaces", namespace, resource.Resource).Param("watch", "true")
 	}
 	s := &stream{}
-	if kind, isWorkload := c.registry.Lookup(gk); isWorkload {
+	if gk == cluster.RecordKind {
+		s.decode = func(text []byte) (cluster.Record, error) { return cluster.RotationsOf(text) }
+	} else if kind, isWorkload := c.registry.Lookup(gk); isWorkload {
 		s.decode = func(text []byte) (cluster.Record, error) {
 			object := &unstructured.Unstructured{}
 			if err := object.UnmarshalJSON(text); err != nil {

@@ -120,7 +120,7 @@ func (c *Client) create(ctx context.Context, resource schema.GroupVersionResourc
 // Save creates the Secret, or changes existing into it, and returns the result.
 // Labels and annotations that others have added stay; keys do not.
 func (c *Client) Save(ctx context.Context, secret cluster.OwnSecret, existing *cluster.Object) (*cluster.Object, error) {
-	labels := map[string]string{secret.Label: "true", "app.kubernetes.io/managed-by": marks.FieldManager}
+	labels := map[string]string{secret.Label: "true", cluster.ManagedBy: marks.FieldManager}
 	var owners []metav1.OwnerReference
 	if owner := secret.Owner; owner != nil {
 		owners = append(owners, metav1.OwnerReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: owner.UID})

@@ -9,10 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/standing"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -29,7 +28,9 @@ type Facts struct {
 	Find Finder
 	// Copies has each that CopiesOf names, and nil for one that is gone or cannot be read.
 	Copies    map[marks.Name]*cluster.Object
-	Followers []roll.Assessment
+	Followers []*standing.Workload
+	// Halt is that of the original's current value, or nil.
+	Halt *standing.Halt
 	// Past says how far a pod had come when the original was last written.
 	Past func(*cluster.Pod) cluster.PodPast
 }
@@ -44,8 +45,8 @@ type Reader struct {
 	// Dormant marks a workload that runs no pod now, such as a CronJob.
 	Dormant bool
 	// Stop is the halt that keeps its workload from the current value, or nil.
-	Stop *roll.Stop
-	// HoldsNone marks a workload that is here only for its Stop: it fails on the current value.
+	Stop *standing.Halt
+	// HoldsNone marks a workload that is here only for its Stop: it has failed on the current value, which some readers have.
 	HoldsNone bool
 }
 
@@ -79,17 +80,17 @@ func PodsNaming(inv *cluster.Inventory, name marks.Name) []*cluster.Pod {
 
 // Readers returns all that hold an earlier value of an object. What cannot be known counts.
 func Readers(f Facts) (readers []Reader) {
-	followers := map[types.UID]*roll.Assessment{}
-	for i, a := range f.Followers {
+	followers := map[types.UID]*standing.Workload{}
+	for _, a := range f.Followers {
 		if a.Object(f.Original.ID()).ID.Name != "" {
 			for _, id := range append([]cluster.Identity{a.Identity}, a.Rollouts...) {
-				followers[id.UID] = &f.Followers[i]
+				followers[id.UID] = a
 			}
 		}
 	}
-	hasPods, stop := map[types.UID]bool{}, roll.StopOf(f.Followers, f.Original.ID())
+	hasPods, stop := map[types.UID]bool{}, f.Halt
 	for _, pod := range f.Inventory.SortedPods() {
-		var follower *roll.Assessment
+		var follower *standing.Workload
 		for owner := range f.Inventory.Owners(pod.Identity) {
 			if follower == nil {
 				follower = followers[owner.UID]
@@ -114,14 +115,14 @@ func Readers(f Facts) (readers []Reader) {
 			readers = append(readers, f.wayBack(follower)...)
 		}
 	}
-	if stop != nil && stop.FailsOnIt {
-		readers = append(readers, Reader{Object: stop.By, Stop: stop, HoldsNone: true})
+	if stop != nil && len(stop.Readers) > 0 {
+		readers = append(readers, Reader{Object: stop.Where.Key, Stop: stop, HoldsNone: true})
 	}
 	return readers
 }
 
 // wayBack returns the workload if keyturn may yet roll it back to an earlier value.
-func (f Facts) wayBack(a *roll.Assessment) []Reader {
+func (f Facts) wayBack(a *standing.Workload) []Reader {
 	template := a.Template
 	template.Pins = a.WayBack
 	why := f.whyCopy(bound(template))
@@ -129,8 +130,8 @@ func (f Facts) wayBack(a *roll.Assessment) []Reader {
 		return nil
 	}
 	return []Reader{{
-		Object: a.Key, Why: "if its roll fails, it is rolled back and " + why, Leaving: a.IsUnderWay(), Dormant: a.Status.Replicas == 0,
-		Advice: "that ends once its pods have stayed Ready on the current value",
+		Object: a.Key, Why: "if its roll fails, it is rolled back and " + why, Leaving: a.GoesOn(), Dormant: a.Status.Replicas == 0,
+		Advice: "that ends once its pods have stayed Ready on the current value, through the soak and the watch",
 	}}
 }
 
@@ -167,7 +168,7 @@ func (f Facts) whyCopy(all []cluster.Ref) string {
 }
 
 // why says why a pod counts, or returns "".
-func (f Facts) why(pod *cluster.Pod, follower *roll.Assessment) string {
+func (f Facts) why(pod *cluster.Pod, follower *standing.Workload) string {
 	if why := f.whyCopy(pod.Template.Refs); why != "" {
 		return "it " + why
 	}
@@ -181,20 +182,20 @@ func (f Facts) why(pod *cluster.Pod, follower *roll.Assessment) string {
 	if follower != nil && !slices.ContainsFunc(follower.Mounted, func(i follow.Input) bool { return i.ID == name }) {
 		reading.All = true // It follows what it reads through the API.
 	}
-	if !reading.All && len(reading.Keys) == 0 || pod.Fault == cluster.Unschedulable {
+	if !reading.All && len(reading.Keys) == 0 || pod.HasNoNode() {
 		return ""
 	}
 	isRemoved := func(key string) bool { _, exists := f.Original.Data[key]; return !exists }
 	if i := slices.IndexFunc(reading.RequiredKeys, isRemoved); i >= 0 && !pod.FirstStart().IsZero() {
 		return fmt.Sprintf("it started on the key %s, which %s no longer has", reading.RequiredKeys[i], name)
 	}
-	changed, isFollowed := f.lastWrite(reading), follower != nil && follower.State != roll.FirstSeen && pod.Template.Pins[name] == ""
+	changed, isFollowed := f.lastWrite(reading), follower != nil && !follower.IsNew && pod.Template.Pins[name] == ""
 	if isFollowed {
-		if why := whyFollower(pod, *follower, name); why != "" {
+		if why := whyFollower(pod, follower, name); why != "" {
 			return why
 		}
 	}
-	if isFollowed && vouchesFor(*follower, pod, name, reading) {
+	if isFollowed && vouchesFor(follower, pod, name, reading) {
 		changed = cluster.Earliest(changed, follower.Object(name).Changed)
 	} else if (reading.All || slices.ContainsFunc(reading.Keys, isRemoved)) && pod.Created.After(f.Original.Touched) && f.Past(pod) > cluster.NotCreated {
 		return fmt.Sprintf("%s was written after it was created, in a way that leaves no time, such as by removing a key", name)
@@ -225,28 +226,23 @@ func (f Facts) lastWrite(reading copies.Reading) (last time.Time) {
 // vouchesFor reports whether a baseline knows what the pod started on, and so that
 // a later write changed nothing for it. Between two looks the object may have held
 // another value, and a pod of an older template may read other keys.
-func vouchesFor(a roll.Assessment, pod *cluster.Pod, name marks.Name, reading copies.Reading) bool {
-	return !pod.LastStarted.After(a.Baseline.LastStart) && slices.ContainsFunc(a.Inputs, func(input follow.Input) bool {
+func vouchesFor(a *standing.Workload, pod *cluster.Pod, name marks.Name, reading copies.Reading) bool {
+	return !pod.LastStarted.After(a.LastStart) && slices.ContainsFunc(a.Inputs, func(input follow.Input) bool {
 		return input.ID == name && (input.All || !reading.All && !slices.ContainsFunc(reading.Keys, func(key string) bool { return !input.Reads(key) }))
 	})
 }
 
-func whyFollower(pod *cluster.Pod, a roll.Assessment, name marks.Name) string {
-	if o := a.Object(name); o.Cause == roll.Changed || o.Cause == roll.Appeared || o.Cause == roll.Reverted {
+func whyFollower(pod *cluster.Pod, a *standing.Workload, name marks.Name) string {
+	if o := a.Object(name); o.Cause == standing.Changed || o.Cause == standing.Appeared || o.Cause == standing.Reverted {
 		return fmt.Sprintf("%s, and its workload has not been rolled", o)
 	}
-	for _, r := range slices.Backward(a.Baseline.History) {
-		if r.Purpose == baseline.Rotation && r.Change(name) != nil {
-			if pod.Created.Before(r.Started) && !r.Made(pod.Template.Marks) {
-				return "it is older than the roll for the last change to " + name.String()
-			}
-			break
-		}
+	if o := a.Object(name); pod.Created.Before(o.RolledAt) && pod.Template.LiveHash != o.LiveHash {
+		return "it is older than the roll for the last change to " + name.String()
 	}
 	return ""
 }
 
-func (f Facts) podReader(pod *cluster.Pod, follower *roll.Assessment, why string) Reader {
+func (f Facts) podReader(pod *cluster.Pod, follower *standing.Workload, why string) Reader {
 	r := Reader{Object: pod.Key, Why: why}
 	w := f.Inventory.Workloads[f.Inventory.Top(pod.Identity).UID]
 	switch {
@@ -254,10 +250,10 @@ func (f Facts) podReader(pod *cluster.Pod, follower *roll.Assessment, why string
 		r.Advice, r.Leaving = "it is terminating", true
 	case w == nil:
 		r.Advice = "delete it, or restart what made it"
-	case follower != nil && follower.Next == nil && follower.HasFailed() && !follower.IsRedeployed():
-		r.Advice = fmt.Sprintf("the roll of %s failed: %s. Write a value that works, or mend the workload", follower.Key, follower.Baseline.Last().Detail)
+	case follower != nil && follower.Need == "" && follower.Failure != "":
+		r.Advice = fmt.Sprintf("the roll of %s failed: %s. Write a value that works, or mend the workload", follower.Key, follower.Failure)
 		r.Leaving = w.Status.Health == kinds.Progressing // Its new pods may yet turn Ready.
-	case w.Rollable && f.whyCopy(bound(w.Template)) == "" && (follower == nil || follower.Next == nil) && w.Status.Health == kinds.Progressing && !w.IsManual():
+	case w.Rollable && f.whyCopy(bound(w.Template)) == "" && (follower == nil || follower.Need == "") && w.Status.Health == kinds.Progressing && !w.IsManual():
 		r.Advice, r.Leaving = w.String()+" is replacing its pods", true
 	default:
 		r.Advice = f.advice(w, follower)
@@ -265,7 +261,7 @@ func (f Facts) podReader(pod *cluster.Pod, follower *roll.Assessment, why string
 	return r
 }
 
-func (f Facts) advice(w *cluster.Workload, follower *roll.Assessment) string {
+func (f Facts) advice(w *cluster.Workload, follower *standing.Workload) string {
 	switch {
 	case w.Suspended:
 		return fmt.Sprintf("%s is suspended, and would resume on that value; run `kubectl delete job -n %s %s`, and create it again if you need it", w.Key, w.Namespace, w.Name)
@@ -273,7 +269,7 @@ func (f Facts) advice(w *cluster.Workload, follower *roll.Assessment) string {
 		return fmt.Sprintf("let %s finish, or delete it and apply it again with the current value", w.Key)
 	case follower != nil && follower.Wait != nil:
 		return fmt.Sprintf("the roll of %s waits: %s", follower.Key, follower.Wait.Message)
-	case follower != nil && follower.Next != nil:
+	case follower != nil && follower.Need != "":
 		return fmt.Sprintf("the controller, or `kubectl keyturn sync`, rolls %s", follower.Key)
 	case follower != nil && follower.Object(f.Original.ID()).Behind:
 		return fmt.Sprintf("the pin of %s was undone; `kubectl keyturn retry` ends that", follower.Key)

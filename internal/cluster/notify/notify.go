@@ -53,7 +53,7 @@ func Start(next ops.Recorder, urlFile string, warn func(error)) *Notifier {
 func (n *Notifier) Record(ctx context.Context, event cluster.Event) {
 	n.next.Record(ctx, event)
 	// Each reader that waits behind a halt has that reason too, but not as a warning.
-	if event.Reason != cluster.Rolled && event.Reason != cluster.RolledBack && (event.Reason != cluster.Halted || !event.Warning) {
+	if event.IsRepeat || event.Reason != cluster.Rolled && event.Reason != cluster.RolledBack && (event.Reason != cluster.Halted || !event.Warning) {
 		return
 	}
 	n.mu.Lock()

@@ -98,6 +98,21 @@ RolledBack: Deployment/web in namespace apps: three
 	}
 }
 
+func TestARepeatIsRecordedAndNotPosted(t *testing.T) {
+	server, texts := receiver(t, nil)
+	b := newBench(t, server)
+	for _, reason := range []cluster.Reason{cluster.Rolled, cluster.RolledBack} {
+		repeat := event(reason, reason == cluster.RolledBack, "again")
+		repeat.IsRepeat = true
+		b.Record(t.Context(), repeat)
+	}
+	b.tell(cluster.Rolled, false, "news")
+	b.Close(time.Minute)
+	if got := lines(texts); got != "Rolled: Deployment/web in namespace apps: news\n" || b.recorded != 3 {
+		t.Errorf("it handed on %d Events, and posted\n%s", b.recorded, got)
+	}
+}
+
 func TestNamesStayText(t *testing.T) {
 	got, _ := compose([]cluster.Event{event(cluster.Rolled, false, "by <!channel> & *a_b_*\n``` @here\u202e")})
 	if want := "keyturn\n```\nRolled: Deployment/web in namespace apps: by &lt;!channel&gt; &amp; *a_b_*\\n''' @here\\u202e\n```"; got != want {

@@ -3,71 +3,82 @@ package ops
 import (
 	"context"
 	"maps"
-	"sync"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // answerLasts is how long an answer about admission or a ServiceAccount serves
 // all the workloads of a namespace that ask the same.
 const answerLasts = 3 * time.Second
 
-// answers is safe for concurrent use.
-type answers struct {
-	mu    sync.Mutex
-	given map[cluster.Key]givenAnswer
+type answer struct {
+	yes bool
+	err error
+	at  time.Time
 }
 
-type givenAnswer struct {
-	roll.Answer
-	at time.Time
+// asker implements pinned.Asker, for one plan.
+type asker struct {
+	*Ops
+	ctx  context.Context
+	plan *Plan
 }
 
-func (a *answers) to(question cluster.Key, clock Clock, ask func() (bool, error)) roll.Answer {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	given, known := a.given[question]
-	if !known || clock.Now().Sub(given.at) >= answerLasts {
-		yes, err := ask()
-		if given = (givenAnswer{roll.Answer{Given: true, Yes: yes, Err: err}, clock.Now()}); a.given == nil {
-			a.given = map[cluster.Key]givenAnswer{}
+func (a asker) answer(question cluster.Key, ask func() (bool, error)) (bool, error) {
+	m := a.plan.memory
+	given, known := m.answers[question]
+	if !known || a.Clock.Now().Sub(given.at) >= answerLasts {
+		given.yes, given.err = ask()
+		if given.at = a.Clock.Now(); m.answers == nil {
+			m.answers = map[cluster.Key]answer{}
 		}
-		maps.DeleteFunc(a.given, func(_ cluster.Key, old givenAnswer) bool { return given.at.Sub(old.at) >= answerLasts })
-		a.given[question] = given
+		maps.DeleteFunc(m.answers, func(_ cluster.Key, old answer) bool { return given.at.Sub(old.at) >= answerLasts })
+		m.answers[question] = given
 	}
-	return given.Answer
+	return given.yes, given.err
 }
 
-// answer fetches what an assessment has asked about.
-func (o *Ops) answer(ctx context.Context, p *Plan, step *Step, facts *roll.Facts) {
-	asked, shared := step.Questions, &p.memory.answers
-	if asked.Admission {
-		// A pod that has just missed its pins outdates a yes.
-		facts.Answers.Admission = shared.to(cluster.Key{Group: step.Group, Kind: step.Kind, Name: newestUnbound(step.Pods)}, o.Clock, func() (bool, error) {
-			return o.Reader.Admits(ctx, step.Workload)
-		})
-	}
-	if asked.Mountable {
-		account := cluster.Key{Namespace: step.Namespace, Kind: "ServiceAccount", Name: step.Template.ServiceAccount}
-		facts.Answers.Mountable = shared.to(account, o.Clock, func() (bool, error) { return o.Reader.MountsAnySecret(ctx, account) })
-	}
-	for _, q := range asked.Pods {
-		if facts.Answers.Pods == nil {
-			facts.Answers.Pods = map[roll.PodQuestion]cluster.PodPast{}
-		}
-		facts.Answers.Pods[q] = o.Reader.PodPast(ctx, cluster.Identity{Key: q.Pod, UID: q.UID}, q.ResourceVersion)
-	}
-}
-
-// newestUnbound returns the name of the last pod that admission passed over, or "".
-func newestUnbound(pods []*cluster.Pod) (name string) {
+// Admits asks again after a pod has missed its pins, which outdates a yes.
+func (a asker) Admits(f *follow.Follower) (bool, error) {
+	question := cluster.Key{Group: f.Group, Kind: f.Kind}
 	var created time.Time
-	for _, pod := range pods {
+	for _, pod := range f.Pods {
 		if !pod.Created.Before(created) && pod.HasUnbound() {
-			name, created = pod.Name, pod.Created
+			question.Name, created = pod.Name, pod.Created
 		}
 	}
-	return name
+	return a.answer(question, func() (bool, error) { return a.Reader.Admits(a.ctx, f.Workload) })
+}
+
+func (a asker) MountsAnySecret(f *follow.Follower) (bool, error) {
+	account := cluster.Key{Namespace: f.Namespace, Kind: "ServiceAccount", Name: f.Template.ServiceAccount}
+	return a.answer(account, func() (bool, error) { return a.Reader.MountsAnySecret(a.ctx, account) })
+}
+
+// Untrusted takes what cannot be checked for a refusal.
+func (a asker) Untrusted(name marks.Name) string {
+	refusal, err := a.refusal(a.ctx, a.plan.Inventory, name, &a.plan.memory.trust)
+	if err != nil {
+		a.plan.recheck = cluster.Earliest(a.plan.recheck, a.Clock.Now().Add(answerLasts))
+		return "it cannot be told whether " + name.String() + " verifies the servers: " + err.Error()
+	}
+	return refusal
+}
+
+// past asks once how far a pod had come at a resourceVersion.
+func (o *Ops) past(ctx context.Context, memory *followerMemory) func(*cluster.Pod, string) cluster.PodPast {
+	return func(pod *cluster.Pod, resourceVersion string) cluster.PodPast {
+		question := cluster.Identity{Key: pod.Key, UID: pod.UID, ResourceVersion: resourceVersion}
+		past, known := memory.pasts[question]
+		if !known {
+			if past = o.Reader.PodPast(ctx, pod.Identity, resourceVersion); memory.pasts == nil {
+				memory.pasts = map[cluster.Identity]cluster.PodPast{}
+			}
+			memory.pasts[question] = past
+		}
+		return past
+	}
 }

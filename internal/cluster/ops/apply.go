@@ -5,73 +5,45 @@ import (
 	"errors"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/history"
 	"keyturn.dev/keyturn/internal/cluster/schedule"
 )
 
-// actions has what to do in each state. To record is to bring the baseline up to
-// date, which takes no request if it is.
-var actions = map[roll.State]func(*Ops, context.Context, *Plan, *Step) error{
-	roll.FirstSeen:   (*Ops).record,
-	roll.InSync:      (*Ops).record,
-	roll.Waiting:     (*Ops).record,
-	roll.Rolling:     (*Ops).record,
-	roll.Due:         (*Ops).roll,
-	roll.Urgent:      (*Ops).roll,
-	roll.CopyMissing: (*Ops).remake,
-	roll.PodStuck:    (*Ops).deletePods,
-}
+// ManualAdvice is what to say of a roll that replaces no pod by itself.
+const ManualAdvice = "its pods are not replaced until they are deleted or its rollout is resumed"
 
-// Report tells the queue which of the plan's rolls hold a slot, and which want one.
-func (o *Ops) Report(p *Plan, queue *schedule.Queue) {
-	var rolling, due []schedule.Roll
-	for _, step := range p.Steps {
-		if !step.SlotSince.IsZero() {
-			rolling = append(rolling, schedule.Roll{Key: step.Key, Since: step.SlotSince})
-		}
-		if step.wantsSlot() {
-			due = append(due, schedule.Roll{Key: step.Key, Since: step.Baseline.Pending.Since})
-		}
-	}
-	queue.Report(p.Inventory.Name, rolling, due, o.Clock.Now())
-}
-
-func (s *Step) wantsSlot() bool {
-	return !s.Skip && s.Err == nil && !s.Again && (s.State == roll.Due || s.Wait != nil && s.Wait.Reason == cluster.Queued)
-}
-
-// Apply takes each step's action. A roll that is due is made if the queue, which
-// has had the plan's Report, has given it a slot. mayName says which holders of
-// slots in other namespaces a message may name. The error is for what is no
-// step's own.
+// Apply stores what the plan has decided, and then makes its rolls. One that needs a
+// slot is made if the queue, which has had the plan's Report, has given it one. mayName
+// says which holders of slots in other namespaces a message may name. The error is for
+// what is no step's own.
 func (o *Ops) Apply(ctx context.Context, p *Plan, queue *schedule.Queue, mayName func(cluster.Key) bool) error {
-	slots := queue.Slots(o.Clock.Now())
+	p.giveSlots(queue, o.Clock.Now(), mayName)
+	err := o.storePins(ctx, p)
 	inParallel(o.Workers, p.Steps, func(step *Step) {
-		if step.State == roll.Due && step.Err == nil && !queue.HasSlot(step.Key) {
-			if !slots.Known {
-				return
-			}
-			step.Assessment = step.Queued(slots, mayName)
-		}
-		if step.Skip || step.Err != nil && !step.NewErr {
+		if step.Err != nil && !step.NewErr {
 			return
 		}
 		if step.Err == nil {
-			step.Err = actions[step.State](o, ctx, p, step)
+			if step.Err = o.applyPins(ctx, p, step); step.Err == nil {
+				step.Err = o.applyFollowed(ctx, p, step)
+			}
+			step.join(p.now)
+			step.memory.slotSince = step.SlotSince
 		}
 		if isNamespaceGoing(step.Err) {
 			step.Err = nil
 		}
-		if step.NewErr = step.Err != nil; step.NewErr && !IsConflict(step.Err) && step.Rolled == "" {
+		if step.NewErr = step.Err != nil; step.NewErr && !IsConflict(step.Err) && step.Rolled == "" && !step.Skip {
 			step.Err = errors.Join(step.Err, o.guardUnrecorded(ctx, p, step))
 		}
-		if step.State != "" {
-			step.memory.assessed, step.memory.slotSince = step.Memory, step.SlotSince
-		}
+		// After a failure nothing that was read is trusted, since a write that seemed to fail may not have.
+		step.memory.stored.loaded = step.memory.stored.loaded && step.Err == nil
 		step.memory.settle(step.Err, o.Clock.Now())
 	})
+	o.notePatches(ctx, p)
+	o.tellOfHalts(ctx, p)
 	o.Report(p, queue)
-	return o.dropLapsed(ctx, p)
+	return errors.Join(err, o.dropLapsed(ctx, p))
 }
 
 // guardUnrecorded marks a workload that is known to have no baseline for
@@ -81,5 +53,35 @@ func (o *Ops) guardUnrecorded(ctx context.Context, p *Plan, step *Step) error {
 	if !stored.loaded && !stored.unusable {
 		return nil
 	}
-	return o.markUnrecorded(ctx, p.Inventory, step.Follower, stored.baseline)
+	return o.markUnrecorded(ctx, p.Inventory, step.unpinned, stored.baseline)
+}
+
+// tellOfHalts leaves an Event for each that has just been put on record.
+func (o *Ops) tellOfHalts(ctx context.Context, p *Plan) {
+	for _, halt := range p.Halts {
+		for _, step := range p.Steps {
+			if halt.IsNew && step.IsRecorded && step.UID == halt.Where.UID {
+				o.tell(ctx, step, p.ProblemOf(halt).Event())
+			}
+		}
+	}
+}
+
+func (o *Ops) tellOfRoll(ctx context.Context, step *Step, event cluster.Event, purpose history.Purpose) {
+	step.Rolled, step.RolledFor, event.Reason = event.Message, purpose, cluster.Rolled
+	switch {
+	case step.IsManual():
+		event.Reason, event.Message = cluster.NothingRestarted, event.Message+"; "+ManualAdvice
+	case purpose == history.Rollback:
+		event.Reason, event.Warning = cluster.RolledBack, true
+	}
+	step.Restarted = step.Restarted || !step.IsManual() && !step.Declared
+	o.tell(ctx, step, event)
+}
+
+// tell leaves an Event on the workload, and on each Rollout that refers to it.
+func (o *Ops) tell(ctx context.Context, step *Step, event cluster.Event) {
+	for _, event.Object = range append([]cluster.Identity{step.Identity}, step.Rollouts...) {
+		o.Events.Record(ctx, event)
+	}
 }

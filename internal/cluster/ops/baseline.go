@@ -12,6 +12,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/cluster/migrate"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
@@ -28,6 +29,8 @@ type storedBaseline struct {
 	salt []byte
 	// replaced is the version before keyturn's own last write, which a cache may still show.
 	replaced string
+	// old is the rest of a baseline of version 1.
+	old *migrate.Old
 	// damage is why a Secret that is there holds no baseline.
 	damage error
 	// unusable means that a Secret is in the way, which keyturn must not replace.
@@ -39,17 +42,19 @@ func (s storedBaseline) isCurrent(inv *cluster.Inventory, name marks.Name) bool 
 	if s.secret != nil {
 		version = s.secret.ResourceVersion
 	}
-	return s.loaded && (isCurrent(inv, name, version) || s.replaced != "" && isCurrent(inv, name, s.replaced))
+	return s.loaded && (inv.Vouches(name, version) || s.replaced != "" && inv.Vouches(name, s.replaced))
 }
 
-func (o *Ops) loadBaseline(ctx context.Context, inv *cluster.Inventory, f *follow.Follower, memory *followerMemory) error {
-	name := baseline.Name(f.Key)
+func (o *Ops) loadBaseline(ctx context.Context, inv *cluster.Inventory, step *Step) (err error) {
+	f, memory, name := step.follower, step.memory, baseline.Name(step.Key)
 	if memory.stored.isCurrent(inv, name) {
 		return nil
 	}
-	secret, err := o.Reader.Object(ctx, cluster.KeyOf(f.Namespace, name))
-	if err != nil {
-		return err
+	var secret *cluster.Object
+	if !inv.Lacks(name) || step.needsBaseline(inv) {
+		if secret, err = o.Reader.Object(ctx, cluster.KeyOf(f.Namespace, name)); err != nil {
+			return err
+		}
 	}
 	if known := memory.stored; known.loaded && secret != nil && known.secret != nil && known.secret.ResourceVersion == secret.ResourceVersion {
 		return nil
@@ -73,26 +78,51 @@ func (o *Ops) loadBaseline(ctx context.Context, inv *cluster.Inventory, f *follo
 		}
 	}
 	if stored.baseline != nil {
-		if secret.Owner == "" { // Its generations were another workload's.
-			stored.baseline.Generation, stored.baseline.Intent = 0, nil
-		}
-		// Whoever planted it would choose the copies that pods are "rolled back" to.
-		// keyturn's own first write has no pins but those of the template.
-		if string(secret.Data[uidKey]) != string(secret.UID) {
-			stored.baseline.Generation, stored.baseline.LivePins = 0, baseline.LivePins{Pins: f.Template.Pins}
-		}
+		stored.vet(f)
+	}
+	if stored.baseline != nil {
 		stored.salt = stored.baseline.Salt
 	} else {
 		stored.salt = make([]byte, baseline.SaltSize)
 		rand.Read(stored.salt)
 	}
-	memory.stored = stored
-	return nil
+	if memory.stored = stored; stored.old == nil {
+		return nil
+	}
+	facts, err := o.migrationFacts(ctx, step)
+	stored.baseline.Rejection = stored.old.Rejected(facts)
+	return err
+}
+
+// vet trusts a baseline with a roll only if it was written for this workload, by someone who could do more than create Secrets.
+func (s *storedBaseline) vet(f *follow.Follower) {
+	isVouched := s.secret.Owner == f.UID && string(s.secret.Data[uidKey]) == string(s.secret.UID)
+	if !isVouched {
+		s.baseline.Generation, s.baseline.Intent = 0, nil
+	}
+	if s.baseline.Version == baseline.FormatVersion {
+		return
+	}
+	if s.old, s.damage = migrate.Read(s.secret.Data[baseline.DataKey], s.baseline, f, isVouched); s.damage != nil {
+		s.baseline = nil
+	}
+}
+
+// dropBaseline deletes that of a workload which has pins for all that it follows.
+func (o *Ops) dropBaseline(ctx context.Context, stored *storedBaseline) error {
+	if stored.secret == nil {
+		return nil
+	}
+	err := o.Writer.Delete(ctx, stored.secret.Identity)
+	if err == nil {
+		*stored = storedBaseline{loaded: true, salt: stored.salt, replaced: stored.secret.ResourceVersion}
+	}
+	return err
 }
 
 // saveBaseline writes nothing if the stored one will do.
 func (o *Ops) saveBaseline(ctx context.Context, workload cluster.Identity, b baseline.Baseline, stored *storedBaseline) error {
-	if stored.baseline != nil && stored.secret.Owner == workload.UID {
+	if b.Version = baseline.FormatVersion; stored.baseline != nil && stored.secret.Owner == workload.UID {
 		// Worth no write of its own, over which a controller and sync would fight.
 		if b.Debounce = stored.baseline.Debounce; b.Equal(*stored.baseline) {
 			return nil
@@ -104,7 +134,7 @@ func (o *Ops) saveBaseline(ctx context.Context, workload cluster.Identity, b bas
 		data[uidKey] = []byte(stored.secret.UID)
 	}
 	annotations := bookkeeping()
-	annotations[marks.Keeps], annotations[marks.ObeysReloader] = b.Keeps().String(), ""
+	annotations[marks.Keeps], annotations[marks.ObeysReloader] = "", ""
 	if b.ObeysReloader {
 		annotations[marks.ObeysReloader] = "true"
 	}

@@ -1,22 +1,22 @@
 package ops_test
 
 import (
+	"encoding/base64"
+	"fmt"
 	"testing"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
-	"keyturn.dev/keyturn/internal/shared/copies"
 )
 
 func TestAPlantedBaselineChoosesNoCopy(t *testing.T) {
 	n, syncer := site(t)
 	n.Set("db-aaaaaaaaaa", "a", "theirs")
-	planted := baseline.New(make([]byte, baseline.SaltSize)).WithRoll(baseline.Roll{
-		Purpose: baseline.Rotation, Started: n.Now().Add(time.Hour), Guarded: true, Outcome: baseline.Failed, Blamed: true,
-	})
-	planted.Former = &baseline.Former{Marks: cluster.Marks{Pins: copies.ParsePins("secret/db=aaaaaaaaaa")}}
-	n.Set(n.Key(webBaseline).Name, baseline.DataKey, string(planted.Encode()), "uid", "a guess")
+	planted := fmt.Sprintf(`{"version": 1, "salt": %q, "former": {"pins": "secret/db=aaaaaaaaaa"},
+		"history": [{"purpose": "rotation", "started": %q, "guarded": true, "outcome": "failed", "blamed": true}]}`,
+		base64.StdEncoding.EncodeToString(make([]byte, baseline.SaltSize)), cluster.Stamp(n.Now().Add(time.Hour)))
+	n.Set(n.Key(webBaseline).Name, baseline.DataKey, planted, "uid", "a guess")
 	n.Patch(webBaseline, "type: keyturn.dev/baseline")
 
 	// The second process reads what the first has written back.

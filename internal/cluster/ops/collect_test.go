@@ -115,7 +115,7 @@ func TestProtectPutsBackACopyThatATemplateStillNames(t *testing.T) {
 	protect()
 	expect(t, "the finalizers while a pod uses it", fmt.Sprint(n.Get(theCopy).GetFinalizers()), "[keyturn.dev/in-use]")
 	n.Patch(web, "spec: {replicas: 0}")
-	n.Settle()
+	n.Await(web)
 	expect(t, "what became of it", protect()[0].Result, ops.Restored)
 	expect(t, "whether it is being deleted", n.Get(theCopy).GetDeletionTimestamp() != nil, false)
 }

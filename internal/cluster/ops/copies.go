@@ -1,19 +1,17 @@
 package ops
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/roll"
-	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/cluster/pinned"
+	"keyturn.dev/keyturn/internal/cluster/revoked"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -23,143 +21,96 @@ var PinKey = marks.Name{Kind: refs.Secret, Name: "keyturn.pin-key"}
 
 const pinKeySize = 32
 
-// wantedCopy is a live copy that must exist.
-type wantedCopy struct {
-	original *cluster.Object
-	suffix   string
-}
-
-func (c wantedCopy) name() marks.Name {
-	return c.original.Sibling(copies.Name(c.original.Name, c.suffix))
-}
-
-// refusal is the error for a copy that cannot be made, however often that is tried.
-type refusal struct {
-	original marks.Name
-	message  string
-}
+// refusal is the error for something that cannot be made, however often that is tried.
+type refusal struct{ message string }
 
 func (r *refusal) Error() string { return r.message }
 
 // asRefusal tells the word of a quota, a policy or RBAC from a passing fault.
-func asRefusal(original marks.Name, err error) error {
-	var refused *refusal
-	switch {
-	case err == nil || isNamespaceGoing(err):
-		return err
-	case errors.As(err, &refused), IsMissingRight(err), apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
-		return &refusal{original, err.Error()}
+func asRefusal(err error) error {
+	if err != nil && !isNamespaceGoing(err) && (IsMissingRight(err) || apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) {
+		return &refusal{err.Error()}
 	}
 	return err
 }
 
-// nameCopies reads the originals, as they were assessed, and names the copy of each.
-func (o *Ops) nameCopies(ctx context.Context, p *Plan, moves []roll.Move) (wanted []wantedCopy, _ error) {
-	for _, move := range moves {
-		original, err := o.Reader.Object(ctx, cluster.KeyOf(p.Inventory.Name, move.ID))
-		if err != nil {
-			return nil, err
-		}
-		if original == nil || original.ResourceVersion != move.ResourceVersion {
-			return nil, apierrors.NewConflict(schema.GroupResource{Resource: string(move.ID.Kind)}, move.ID.Name, errors.New("it has changed since it was read"))
-		}
-		if move.Suffix == "" {
-			key, err := p.pinKey(func() ([]byte, error) { return o.pinKey(ctx, p.Inventory.Name) })
-			if err != nil {
-				return nil, asRefusal(move.ID, err)
-			}
-			move.Suffix = original.Content(original.Name).Suffix(key)
-		}
-		wanted = append(wanted, wantedCopy{original, move.Suffix})
-	}
-	return wanted, nil
+func holdsKey(secret *cluster.Object) bool {
+	return secret != nil && secret.Type == marks.PinKey && string(secret.Data["uid"]) == string(secret.UID) && len(secret.Data["key"]) == pinKeySize
 }
 
-// pinKey returns the namespace's key, and makes one if there is none. A key
-// counts only beside its Secret's own UID, which nobody knows before the Secret
-// is created. So one who may only create Secrets cannot choose it, and then test
-// guesses against the suffixes in pods.
-func (o *Ops) pinKey(ctx context.Context, namespace string) (key []byte, _ error) {
-	own := cluster.OwnSecret{Namespace: namespace, Name: PinKey.Name, Type: marks.PinKey, Label: marks.PinKey, Annotations: bookkeeping()}
-	err := untilSettled(func() error {
-		secret, err := o.Reader.Object(ctx, cluster.KeyOf(namespace, PinKey))
-		if own.Data = nil; secret == nil && err == nil {
-			secret, err = o.Writer.Save(ctx, own, nil)
-		}
-		switch {
-		case err != nil:
-			return err
-		case secret.Type != marks.PinKey:
-			return &refusal{message: fmt.Sprintf("the Secret %s is not keyturn's, but has the name of its key; rename it", PinKey.Name)}
-		case string(secret.Data["uid"]) == string(secret.UID) && len(secret.Data["key"]) == pinKeySize:
-			key = secret.Data["key"]
-			return nil
-		}
-		key = make([]byte, pinKeySize)
-		rand.Read(key)
-		own.Data = map[string][]byte{"key": key, "uid": []byte(secret.UID)}
-		_, err = o.Writer.Save(ctx, own, secret)
-		return err
-	})
-	return key, err
-}
-
-func (o *Ops) makeCopies(ctx context.Context, wanted []wantedCopy) error {
-	for _, c := range wanted {
-		if err := untilSettled(func() error { return o.makeCopy(ctx, c) }); err != nil {
-			return asRefusal(c.original.ID(), err)
-		}
-	}
-	return nil
-}
-
-// makeCopy takes nothing on trust: not an object that has the name already, nor
-// what the API server made of a new one.
-func (o *Ops) makeCopy(ctx context.Context, c wantedCopy) error {
-	existing, err := o.Reader.Object(ctx, cluster.KeyOf(c.original.Namespace, c.name()))
+// storeKey makes the key that this process has drawn the namespace's, unless that has one.
+func (o *Ops) storeKey(ctx context.Context, namespace string, m *pinsMemory) (err error) {
+	secret := m.keySecret
 	switch {
-	case err != nil:
-		return err
-	case existing != nil && !c.is(existing):
-		return &refusal{message: fmt.Sprintf("%s exists, and is not an immutable live copy of the same content; delete it", c.name())}
-	case existing != nil:
+	case holdsKey(secret):
 		return nil
+	case secret != nil && secret.Type != marks.PinKey:
+		return &refusal{fmt.Sprintf("the Secret %s is not keyturn's, but has the name of its key; rename it", PinKey.Name)}
 	}
-	made, err := o.Writer.CreateCopy(ctx, c.original, c.name().Name)
-	if err != nil || c.is(made) {
-		return err
+	own := cluster.OwnSecret{Namespace: namespace, Name: PinKey.Name, Type: marks.PinKey, Label: marks.PinKey, Annotations: bookkeeping()}
+	if secret == nil {
+		secret, err = o.Writer.Save(ctx, own, nil)
 	}
-	if err := o.Writer.Delete(ctx, made.Identity); err != nil {
-		return err
+	if err == nil {
+		own.Data = map[string][]byte{"key": m.key, "uid": []byte(secret.UID)}
+		secret, err = o.Writer.Save(ctx, own, secret)
 	}
-	return &refusal{message: fmt.Sprintf("admission changed %s as it was created; have it pass over objects with the label %s", c.name(), marks.LiveCopy)}
+	if m.isKeyRead = err == nil; err == nil {
+		m.keySecret = secret
+	}
+	return err
 }
 
-func (c wantedCopy) is(object *cluster.Object) bool {
-	name := c.original.Name
-	return object.IsLive && object.Source == name && object.Immutable && object.Type == c.original.Type &&
-		maps.Equal(object.Content(name).Data, c.original.Content(name).Data)
+// makeCopy returns false if the copy was there. It takes nothing on trust: not an object
+// that has the name already, nor what the API server made of a new one.
+func (o *Ops) makeCopy(ctx context.Context, p *Plan, v pinned.Version) (isMade bool, _ error) {
+	original, err := o.Reader.Object(ctx, cluster.KeyOf(p.Inventory.Name, v.Object))
+	if err != nil || original == nil || original.ResourceVersion != p.Pins.ResourceVersion(v.Object) {
+		return false, cmp.Or(err, conflict(v.Object.Name))
+	}
+	existing, err := o.Reader.Object(ctx, cluster.KeyOf(original.Namespace, v.Copy()))
+	switch {
+	case err != nil || existing != nil && isCopyOf(existing, original):
+		return false, err
+	case existing != nil:
+		return false, &refusal{fmt.Sprintf("%s exists, and is not an immutable live copy of the same content; delete it", v.Copy())}
+	}
+	made, err := o.Writer.CreateCopy(ctx, original, v.Copy().Name)
+	if err != nil || isCopyOf(made, original) {
+		return err == nil, err
+	}
+	return false, cmp.Or[error](o.Writer.Delete(ctx, made.Identity),
+		&refusal{fmt.Sprintf("admission changed %s as it was created; have it pass over objects with the label %s", v.Copy(), marks.LiveCopy)})
 }
 
-// DropPinKey deletes a namespace's key once it has no live copy, and nothing asks
-// for one. It returns whether it did.
+func isCopyOf(object, original *cluster.Object) bool {
+	name := original.Name
+	return object.IsLive && object.Source == name && object.Immutable && object.Type == original.Type && maps.Equal(object.Content(name).Data, original.Content(name).Data)
+}
+
+// DropPinKey deletes a namespace's key once it has no live copy, and nothing asks for one. With it go its
+// RotationRecord, unless a user made that, and its list of revoked values, if that is empty. It returns whether it did.
 func (o *Ops) DropPinKey(ctx context.Context, inv *cluster.Inventory) (bool, error) {
-	isSpare := func(inv *cluster.Inventory) bool {
-		key := inv.Objects[PinKey]
-		if key == nil || !key.IsPinKey || inv.Namespace == nil || inv.Namespace.Settings.LivePin != "" || len(inv.Errors()) > 0 {
-			return false
-		}
-		for _, w := range inv.Workloads {
-			if w.Rollable && w.Settings.LivePin != "" {
-				return false
-			}
-		}
-		return len(inv.Select(func(m cluster.Meta) bool { return m.IsLive })) == 0
-	}
-	if !isSpare(inv) {
+	key := inv.Objects[PinKey]
+	if key == nil || !key.IsPinKey || inv.Namespace == nil || inv.Namespace.Settings.LivePin != "" || len(inv.Errors()) > 0 || !inv.Lists(cluster.RecordKind) ||
+		len(inv.Select(func(m cluster.Meta) bool { return m.IsLive })) > 0 {
 		return false, nil
 	}
-	err := o.Writer.Delete(ctx, inv.Objects[PinKey].Identity)
+	for _, w := range inv.Workloads {
+		if w.Rollable && (w.Settings.LivePin != "" || len(w.Template.Pins) > 0) {
+			return false, nil
+		}
+	}
+	secret, err := o.Reader.Object(ctx, cluster.KeyOf(inv.Name, revoked.Name))
+	if list, damage := revoked.Parse(secret); secret != nil && damage == nil && len(list.Names()) == 0 {
+		err = o.Writer.Delete(ctx, secret.Identity)
+	}
+	if err == nil && inv.Rotations != nil && inv.Rotations.IsOwn {
+		err = o.Writer.Delete(ctx, inv.Rotations.Identity)
+	}
+	if err == nil {
+		err = o.Writer.Delete(ctx, key.Identity)
+	}
 	return err == nil, err
 }
 
@@ -173,7 +124,7 @@ func (o *Ops) CurrentLiveCopy(ctx context.Context, meta cluster.Meta) (*cluster.
 	original, err := o.Reader.Object(ctx, meta.Key)
 	for i := 0; original != nil && err == nil && i < len(all); i++ {
 		var candidate *cluster.Object
-		if candidate, err = o.Reader.Object(ctx, all[i].Key); candidate != nil && (wantedCopy{original: original}).is(candidate) {
+		if candidate, err = o.Reader.Object(ctx, all[i].Key); candidate != nil && isCopyOf(candidate, original) {
 			return &candidate.Meta, nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/record"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -26,6 +27,15 @@ func (DryRun) Save(_ context.Context, secret cluster.OwnSecret, existing *cluste
 	}
 	if secret.Owner != nil {
 		saved.Owner = secret.Owner.UID
+	}
+	return saved, nil
+}
+
+// SaveRotations implements Writer, as Save does.
+func (DryRun) SaveRotations(_ context.Context, _ string, r record.Record, existing *cluster.Rotations) (*cluster.Rotations, error) {
+	saved := &cluster.Rotations{Record: r}
+	if existing != nil {
+		saved.Identity, saved.Generation = existing.Identity, existing.Generation+1
 	}
 	return saved, nil
 }

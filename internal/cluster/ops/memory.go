@@ -8,6 +8,8 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
@@ -23,9 +25,10 @@ const lastRetryAfterConflict = time.Second
 // nothing, which costs requests and loses no roll.
 type Memory struct {
 	followers map[types.UID]*followerMemory
+	pins      pinsMemory
 	// dropped are the baselines that were last deleted, which a cache may still show.
 	dropped     []cluster.Identity
-	answers     answers
+	answers     map[cluster.Key]answer
 	revocations revocations
 	trust       Trust
 }
@@ -33,19 +36,25 @@ type Memory struct {
 type followerMemory struct {
 	stored       storedBaseline
 	observations map[marks.Name]observed
-	pasts        map[roll.PodQuestion]cluster.PodPast
-	// deleted are the stuck pods that were deleted, which a cache may still show.
-	deleted  map[types.UID]bool
-	assessed roll.Memory
+	pasts        map[cluster.Identity]cluster.PodPast
+	assessed     roll.Memory
+	debounce     schedule.Debounce
 	// slotSince is from the last assessment, for when none can be made.
 	slotSince time.Time
+	// forced means that Policy.Force has had its one roll.
+	forced bool
 
-	// failure is what the last attempt ended in, and stands until retryAt.
-	failure error
+	// patched is the workload after the last patch of its pins, and replaced its resourceVersion before. A cache may still show that.
+	patched  *cluster.Workload
+	replaced string
+	// ignored are pins whose patch the API server did not store.
+	ignored *copies.Pins
+	// deleted are the stuck pods that were deleted, which a cache may still show.
+	deleted map[types.UID]bool
+
+	attempts
 	// unreadable means that it was a read that failed, so there is no assessment.
 	unreadable bool
-	retryAt    time.Time
-	delay      time.Duration
 }
 
 // observed is an Observation, and what it was made for.
@@ -73,25 +82,29 @@ func (m *followerMemory) noteDeleted(pod types.UID, stuck []cluster.Identity) {
 	m.deleted = deleted
 }
 
-// settle takes in the result of an attempt. After a failure nothing that was
-// read is trusted, since a write that seemed to fail may not have.
-func (m *followerMemory) settle(err error, now time.Time) {
-	if m.failure = err; err == nil {
-		m.retryAt, m.delay = time.Time{}, 0
-		return
-	}
-	m.delay = min(max(2*m.delay, firstRetry), lastRetry)
-	m.retryAt, m.stored.loaded = now.Add(m.delay), false
-	if IsConflict(err) {
-		m.retryAt = now.Add(min(m.delay, lastRetryAfterConflict))
-	}
+// attempts is the backoff of something that fails.
+type attempts struct {
+	// failure is what the last attempt ended in, and stands until retryAt.
+	failure error
+	retryAt time.Time
+	delay   time.Duration
 }
 
-// isCurrent reports whether the inventory vouches for a version of an object,
-// which is "" for its absence.
-func isCurrent(inv *cluster.Inventory, name marks.Name, version string) bool {
-	if meta := inv.Objects[name]; meta != nil {
-		return meta.ResourceVersion == version && inv.Lists(meta.GroupKind())
+// standing returns the last failure, until it is time to try again.
+func (a *attempts) standing(now time.Time) error {
+	if now.Before(a.retryAt) {
+		return a.failure
 	}
-	return version == "" && inv.Lacks(name)
+	return nil
+}
+
+func (a *attempts) settle(err error, now time.Time) {
+	if err == nil {
+		*a = attempts{}
+		return
+	}
+	a.failure, a.delay = err, min(max(2*a.delay, firstRetry), lastRetry)
+	if a.retryAt = now.Add(a.delay); IsConflict(err) {
+		a.retryAt = now.Add(min(a.delay, lastRetryAfterConflict))
+	}
 }

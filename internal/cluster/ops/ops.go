@@ -17,8 +17,9 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/follow"
 	"keyturn.dev/keyturn/internal/cluster/gc"
+	"keyturn.dev/keyturn/internal/cluster/record"
 	"keyturn.dev/keyturn/internal/cluster/revoked"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -29,13 +30,17 @@ type Ops struct {
 	Writer Writer
 	Events Recorder
 	Clock  Clock
-	Roll   roll.Policy
+	Roll   schedule.Policy
 	GC     gc.Policy
 	// Reloader says whether Reloader's annotations count.
 	Reloader follow.ReloaderMode
 	// Revoking stands for the stored list of revoked values, for a command that has
 	// just changed that, or in a dry run has not.
 	Revoking *revoked.List
+	// Covers picks the workloads that a sync is for. Nil is all.
+	Covers func(*follow.Follower) bool
+	// Subject is an object of which a plan is to know every version that has passed.
+	Subject marks.Name
 	// Workers is how many requests one namespace may have open. 0 means one.
 	Workers int
 }
@@ -66,6 +71,7 @@ type Getter interface {
 	Meta(context.Context, cluster.Key) (*cluster.Meta, error)
 	Backup(context.Context, cluster.Key) (*cluster.Backup, error)
 	Workload(context.Context, cluster.Key) (*cluster.Workload, error)
+	Rotations(ctx context.Context, namespace string) (*cluster.Rotations, error)
 	// Consumer returns the copies that an object of any kind may use.
 	Consumer(ctx context.Context, namespace string, consumer marks.Consumer) ([]cluster.Ref, error)
 }
@@ -78,7 +84,7 @@ type Scanner interface {
 	Scan(ctx context.Context, namespace string, visit func(*unstructured.Unstructured)) []cluster.Unlisted
 }
 
-// Asker answers the Questions of package roll.
+// Asker fetches the facts that only some decisions hang on.
 type Asker interface {
 	// Admits reports whether keyturn's admission serves a workload's namespace and kind.
 	Admits(context.Context, cluster.Workload) (bool, error)
@@ -95,6 +101,8 @@ type Writer interface {
 	Annotate(ctx context.Context, object cluster.Identity, annotations map[string]string) error
 	// Save creates a Secret, or changes existing into it.
 	Save(ctx context.Context, secret cluster.OwnSecret, existing *cluster.Object) (*cluster.Object, error)
+	// SaveRotations creates a namespace's RotationRecord, or changes existing into it.
+	SaveRotations(ctx context.Context, namespace string, r record.Record, existing *cluster.Rotations) (*cluster.Rotations, error)
 	// CreateCopy creates a live copy, and returns what the server made of it.
 	CreateCopy(ctx context.Context, original *cluster.Object, name string) (*cluster.Object, error)
 	// FillCA sets ca.crt, and names its source in keyturn.dev/ca-source.

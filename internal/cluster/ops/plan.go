@@ -1,60 +1,63 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/cluster/history"
+	"keyturn.dev/keyturn/internal/cluster/pinned"
 	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
+	"keyturn.dev/keyturn/internal/cluster/standing"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
-// Plan is the state of each follower in one namespace. Making it writes
-// nothing; Apply then takes each state's action, and fills in what came of it.
+// Plan is how each workload in one namespace stands, and what it needs. Making it
+// writes nothing; Apply then does that, and fills in what came of it.
 type Plan struct {
 	Inventory *cluster.Inventory
-	Steps     []*Step
-	// Problems are the annotations that cannot be obeyed.
+	// Policy is the one in force in the namespace.
+	Policy schedule.Policy
+	Steps  []*Step
+	Halts  []standing.Halt
+	// Problems are those of no one step, such as annotations that cannot be obeyed.
 	Problems []cluster.Problem
+	// Pins is nil if nothing is pinned or asks to be, or if what that takes could not be read.
+	Pins *pinned.Plan
 
-	memory *Memory
-	lapsed []cluster.Meta
-	// key is the namespace's, read once for all steps.
-	key struct {
-		sync.Once
-		value []byte
-		err   error
-	}
+	memory  *Memory
+	lapsed  []cluster.Meta
+	now     time.Time
+	recheck time.Time
+	// isStored means that the record is as Pins has decided. again means that another sync has more to do at once.
+	isStored, again bool
 }
 
-func (p *Plan) pinKey(read func() ([]byte, error)) ([]byte, error) {
-	p.key.Do(func() { p.key.value, p.key.err = read() })
-	return p.key.value, p.key.err
-}
-
-// Step is one follower's part of a Plan.
+// Step is one workload's part of a Plan.
 type Step struct {
-	// Assessment has only the Follower if the facts could not be read.
-	roll.Assessment
-	// Skip has Apply leave the follower alone. Its slot still counts.
+	// Workload has only the Follower unless IsAssessed.
+	standing.Workload
+	IsAssessed bool
+	// Skip means that this sync is not for it. Its slot still counts, and a failure still takes it back.
 	Skip bool
 	// Rolled is the cause of the roll that Apply made, or "". It can be set beside
 	// Err, if only the record of the roll failed, which the next sync mends.
-	Rolled string
-	// Deleted are the stuck pods that Apply deleted.
+	Rolled    string
+	RolledFor history.Purpose
+	// Deleted are the stuck pods that Apply deleted, and Remade means that it made a lost copy again.
 	Deleted []cluster.Key
-	// Recorded is a roll whose end Apply has put on record.
-	Recorded *baseline.Roll
+	Remade  bool
+	// Ended are the rolls whose end this plan is the first to see. IsRecorded means that Apply has put that on record.
+	Ended      []standing.Ended
+	IsRecorded bool
 	// Again means that Apply did something other than roll, and another sync has more to do at once.
 	Again bool
 	// Restarted means that this step is the one to show that a roll restarts pods.
@@ -64,71 +67,45 @@ type Step struct {
 	Err    error
 	NewErr bool
 
-	// follower is as it was read, which the Assessment's need not be.
-	follower *follow.Follower
-	memory   *followerMemory
+	// follower is as it was read, and unpinned the same less what it has pins for.
+	follower, unpinned *follow.Follower
+	followed           *roll.Assessment
+	pins               *pinned.Reader
+	memory             *followerMemory
+	slot               slot
+	// damage is why its baseline could not be read, even once a new one is stored.
+	damage error
 }
 
-// Plan reads what has changed since memory's last Plan, and assesses each follower.
+// Plan reads what has changed since memory's last Plan, and decides for each workload.
 func (o *Ops) Plan(ctx context.Context, inv *cluster.Inventory, memory *Memory) *Plan {
+	p := &Plan{Inventory: inv, memory: memory}
+	recordErr := o.catchUp(ctx, inv, memory)
+	if p.Policy = o.Roll; inv.Rotations != nil {
+		p.Policy = o.Roll.Under(inv.Rotations.State.Pacing)
+	}
 	selection := follow.Select(inv, o.Reloader)
-	p := &Plan{Inventory: inv, Problems: selection.Problems, memory: memory, lapsed: lapsed(inv, selection.Followers)}
+	p.Problems, p.lapsed = selection.Problems, lapsed(inv, selection.Followers)
 	memory.keepOnly(selection.Followers)
-	now := o.Clock.Now()
 	for _, f := range selection.Followers {
-		step := &Step{Assessment: roll.Assessment{Follower: f}, follower: f, memory: memory.followers[f.UID]}
-		if step.SlotSince = step.memory.slotSince; now.Before(step.memory.retryAt) {
-			step.Err = step.memory.failure
-		}
+		step := &Step{Workload: standing.Workload{Follower: f}, follower: f, unpinned: lessPins(f), memory: memory.followers[f.UID], Skip: o.Covers != nil && !o.Covers(f)}
+		step.SlotSince, step.Err = step.memory.slotSince, step.memory.standing(o.Clock.Now())
 		p.Steps = append(p.Steps, step)
 	}
-	// One that waits to be tried again is still assessed, since others may hang on its state.
-	unread := slices.DeleteFunc(slices.Clone(p.Steps), func(s *Step) bool { return s.Err != nil && s.memory.unreadable })
-	for _, step := range unread {
-		step.memory.unreadable = false
-	}
-	changed, err := o.loadRevoked(ctx, inv, &memory.revocations)
-	for _, step := range p.Steps {
-		if changed {
-			step.memory.observations = nil
-		}
-	}
-	// Without that list no roll can be known to be safe.
-	inParallel(o.Workers, unread, func(step *Step) {
-		step.failRead(errors.Join(err, o.loadBaseline(ctx, inv, step.Follower, step.memory)))
-	})
-	o.observe(ctx, inv, unread, &memory.revocations)
+	o.readFollowed(ctx, p)
 	p.Problems = append(p.Problems, o.revokedProblems(ctx, inv, &memory.revocations)...)
-	o.assessAll(ctx, p)
+	o.readPins(ctx, p, recordErr)
+	o.decide(ctx, p)
 	return p
 }
 
-// assessAll assesses each follower, and then lets them bear on one another.
-func (o *Ops) assessAll(ctx context.Context, p *Plan) {
-	var steps []*Step
-	var assessments []*roll.Assessment
-	var unassessed []*follow.Follower
-	for _, step := range p.Steps {
-		if !step.memory.unreadable {
-			steps, assessments = append(steps, step), append(assessments, &step.Assessment)
-		} else if !step.memory.stored.unusable {
-			unassessed = append(unassessed, step.Follower)
-		}
+func lessPins(f *follow.Follower) *follow.Follower {
+	if len(f.Template.Pins) == 0 {
+		return f
 	}
-	shared := roll.Facts{Inventory: p.Inventory, LastPodUnbound: roll.LastPodUnbound(p.Inventory), Now: o.Clock.Now()}
-	inParallel(o.Workers, steps, func(step *Step) { o.assess(ctx, p, step, shared) })
-	if shared.Halts = roll.Halts(assessments); len(shared.Halts) > 0 {
-		inParallel(o.Workers, steps, func(step *Step) { o.assess(ctx, p, step, shared) })
-	}
-	for _, step := range steps {
-		step.memory.assessed, step.memory.slotSince = step.Memory, step.SlotSince
-		if step.Next == nil {
-			step.memory.pasts = nil
-		}
-	}
-	o.waitForLeaves(ctx, p)
-	roll.Stage(assessments, unassessed)
-	roll.ExplainHalts(p.Inventory, assessments)
+	less := *f
+	less.Inputs = slices.DeleteFunc(slices.Clone(f.Inputs), func(input follow.Input) bool { return f.Template.Pins[input.ID] != "" })
+	return &less
 }
 
 func (s *Step) failRead(err error) {
@@ -137,76 +114,143 @@ func (s *Step) failRead(err error) {
 	}
 }
 
-// observe reads each object once for all who need it, and keeps only digests.
-func (o *Ops) observe(ctx context.Context, inv *cluster.Inventory, steps []*Step, revocations *revocations) {
-	type reader struct {
-		step  *Step
-		input follow.Input
+// decide has the two halves of each workload bear on one another, and then the workloads.
+func (o *Ops) decide(ctx context.Context, p *Plan) {
+	steps := slices.DeleteFunc(slices.Clone(p.Steps), func(s *Step) bool { return s.memory.unreadable })
+	inParallel(o.Workers, steps, func(step *Step) { step.followed = roll.Assess(o.factsOf(ctx, p, step), p.Policy) })
+	var assessments []*roll.Assessment
+	var unassessed []*follow.Follower
+	for _, step := range p.Steps {
+		if step.followed != nil {
+			p.choose(step)
+			assessments = append(assessments, step.followed)
+		} else if !step.memory.stored.unusable {
+			unassessed = append(unassessed, step.Follower)
+		}
 	}
-	readers, served := map[marks.Name][]reader{}, map[marks.Name][]reader{}
-	revokedNames := revocations.list.Names()
+	o.waitForLeaves(ctx, p)
+	stages := roll.NewStages(assessments, unassessed)
+	if p.Pins != nil {
+		p.decidePins(steps, stages)
+	}
+	stages.Hold(pinnedOrNone{p.Pins})
 	for _, step := range steps {
-		if step.memory.unreadable {
-			continue
+		if step.followed.Finish(); step.followed.Next == nil {
+			step.memory.pasts = nil
 		}
-		known := step.memory.observations
-		step.memory.observations = make(map[marks.Name]observed, len(step.Inputs))
-		for _, need := range roll.Needs(inv, step.Follower, step.memory.stored.baseline, revokedNames) {
-			if seen, found := known[need.Object]; found && isCurrent(inv, need.Object, seen.ResourceVersion) && reflect.DeepEqual(seen.input, need.Input) {
-				step.memory.observations[need.Object] = seen
-				served[need.Object] = append(served[need.Object], reader{step, need.Input})
-			} else {
-				readers[need.Object] = append(readers[need.Object], reader{step, need.Input})
-			}
+		step.join(p.now)
+		step.memory.assessed, step.memory.slotSince = step.followed.Memory, step.SlotSince
+		if halt := step.followed.Halt(); halt != nil {
+			p.Halts = append(p.Halts, *halt)
 		}
 	}
-	var mu sync.Mutex
-	inParallel(o.Workers, slices.SortedFunc(maps.Keys(readers), marks.Name.Compare), func(name marks.Name) {
-		object, err := o.Reader.Object(ctx, cluster.KeyOf(inv.Name, name))
-		mu.Lock()
-		defer mu.Unlock()
-		if err == nil {
-			// The inventory may lag. One reader's health on an older value must not pass for proof of this one.
-			readers[name] = append(readers[name], served[name]...)
-		}
-		for _, r := range readers[name] {
-			if r.step.failRead(err); err == nil {
-				seen := roll.Observe(r.step.memory.stored.salt, r.input, object)
-				seen.Revoked = revocations.isRevoked(roll.Need{Object: name, Input: r.input}, object)
-				seen.IsToBeDeleted = r.input.ID == o.Roll.Revoking && slices.Contains(revocations.list.Of(r.input.ID).Copies, name.Name)
-				seen.HasRevokedInside = seen.IsToBeDeleted && revocations.isInside(r.input, object)
-				r.step.memory.observations[name] = observed{seen, r.input}
-			}
-		}
-	})
+	p.Halts = standing.Merge(p.Halts)
+	p.widen()
 }
 
-// assess takes the facts that the whole namespace shares.
-func (o *Ops) assess(ctx context.Context, p *Plan, step *Step, facts roll.Facts) {
-	memory := step.memory
-	facts.Follower, facts.Stored, facts.Salt, facts.Memory = step.follower, memory.stored.baseline, memory.stored.salt, memory.assessed
-	facts.Observations, facts.Answers.Pods = make(map[marks.Name]roll.Observation, len(memory.observations)), memory.pasts
-	for name, seen := range memory.observations {
-		facts.Observations[name] = seen.Observation
+// choose has one debounce cover both halves of a workload, since two Secrets may only work together.
+func (p *Plan) choose(step *Step) {
+	var adopts []marks.Name
+	var content string
+	if p.Pins != nil && pinned.Concerns(step.follower, p.Pins.Stored) {
+		ignored := step.memory.ignored
+		step.pins = p.Pins.Add(step.follower, step.followed.HasChanged, ignored != nil && ignored.Equal(p.Pins.Stored.State.Readers[step.String()].Wanted()))
+		adopts, content = step.pins.Adopts(), step.pins.Content()
 	}
-	// An answer can lead to the next question, but no question is asked twice.
-	for step.Assessment = roll.Assess(facts, o.Roll); step.Questions.Any(); step.Assessment = roll.Assess(facts, o.Roll) {
-		o.answer(ctx, p, step, &facts)
+	if step.followed.Choose(adopts); step.followed.Next != nil {
+		content += step.followed.Next.Content
 	}
-	memory.pasts = facts.Answers.Pods
-	if damage := memory.stored.damage; damage != nil {
-		step.Problems = append(step.Problems, cluster.Problem{Object: step.Identity, Reason: cluster.BadBaseline, Message: fmt.Sprintf(
-			"the baseline %s starts afresh, since %v; restart the workload if it has missed a change", baseline.Name(step.Key).Name, damage)})
+	// The debounce starts when Reloader resumes its own rollout, which gives that one's first pod time to show.
+	if step.memory.debounce = step.memory.debounce.Observe(content, p.Policy.Debounce, p.now); content == "" || schedule.IsPausedByReloader(step.follower) {
+		step.memory.debounce = schedule.Debounce{}
+	}
+	step.followed.Gate(step.memory.debounce, step.policy(p))
+}
+
+func (s *Step) policy(p *Plan) schedule.Policy {
+	policy := p.Policy
+	policy.Force = policy.Force && !s.memory.forced
+	return policy
+}
+
+// One half of a workload waits for a roll of the other, or a failure would be laid at both doors.
+var otherHalf = &schedule.Wait{Reason: cluster.AwaitingRollout, Message: "a roll for something else that it reads is replacing the pods"}
+
+func (p *Plan) decidePins(steps []*Step, stages roll.Stages) {
+	haltedBy := func(name marks.Name, reading copies.Reading) string {
+		if by := stages.HaltedBy(name, reading); by != nil {
+			return by.String()
+		}
+		return ""
+	}
+	for _, step := range steps {
+		if step.pins == nil {
+			continue
+		}
+		s := pinned.Surroundings{Policy: step.policy(p), Debounce: step.memory.debounce, Obstacle: step.followed.Obstacle(), HaltedBy: haltedBy, IsSkipped: step.Skip,
+			ObeyedReloader: step.followed.Baseline.ObeysReloader}
+		if step.followed.GoesOn() && !s.Policy.Force {
+			s.Other = otherHalf
+		}
+		if wait := step.followed.Halted(stages); s.Obstacle == nil {
+			s.Obstacle = wait
+		}
+		step.pins.Gate(s)
+	}
+	p.Pins.Decide(func(name marks.Name) *follow.Follower {
+		if lowest := stages.Lowest(name); lowest != nil {
+			return lowest.Follower
+		}
+		return nil
+	})
+	for _, step := range steps {
+		if r := step.pins; r != nil && step.followed.IsDue() && (r.IsDue() || r.GoesOn()) {
+			step.followed.Wait = otherHalf
+		}
+	}
+	p.Halts = p.Pins.Halts()
+}
+
+// pinnedOrNone implements roll.Pinned.
+type pinnedOrNone struct{ *pinned.Plan }
+
+func (p pinnedOrNone) Holds(name marks.Name, resourceVersion string, reading copies.Reading, order int) *schedule.Wait {
+	if p.Plan == nil {
+		return nil
+	}
+	return p.Plan.Holds(name, resourceVersion, reading, order)
+}
+
+func (p pinnedOrNone) IsGood(name marks.Name, key string) bool {
+	return p.Plan != nil && p.Plan.IsGood(name, key)
+}
+
+// join brings Workload up to date with its two halves.
+func (s *Step) join(now time.Time) {
+	s.Workload, s.IsAssessed, s.Ended = s.followed.Workload, true, nil
+	if s.followed.Ended != nil {
+		s.Ended = append(s.Ended, *s.followed.Ended)
+	}
+	if s.pins != nil {
+		if s.Workload = standing.Join(s.followed.Workload, s.pins.Workload); s.pins.Ended != nil {
+			s.Ended = append(s.Ended, *s.pins.Ended)
+		}
+	}
+	s.Problems = slices.Clip(s.Problems)
+	s.WarnOfExpiry(now)
+	if s.damage = cmp.Or(s.damage, s.memory.stored.damage); s.damage != nil {
+		s.Complain(cluster.BadBaseline, "the baseline %s starts afresh, since %v; restart the workload if it has missed a change", baseline.Name(s.Key).Name, s.damage)
 	}
 }
 
 // Recheck returns when time alone can give a step something to do, or zero.
-func (p *Plan) Recheck() (at time.Time) {
+func (p *Plan) Recheck() time.Time {
+	at := cluster.Earliest(p.recheck, p.memory.pins.retryAt)
+	if p.Pins != nil {
+		at = cluster.Earliest(at, p.Pins.Recheck())
+	}
 	for _, step := range p.Steps {
-		switch {
-		case step.Err == nil:
-			at = cluster.Earliest(at, step.Recheck)
-		case !step.Skip:
+		if at = cluster.Earliest(at, step.Recheck); step.Err != nil && !step.Skip {
 			at = cluster.Earliest(at, step.memory.retryAt)
 		}
 	}
@@ -215,7 +259,7 @@ func (p *Plan) Recheck() (at time.Time) {
 
 // Again reports whether another sync has more to do at once.
 func (p *Plan) Again() bool {
-	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Again && s.Err == nil })
+	return p.again || slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Again && s.Err == nil })
 }
 
 // Troubles returns what a person should hear of.
@@ -226,31 +270,48 @@ func (s *Step) Troubles() []cluster.Problem {
 	return append(slices.Clone(s.Problems), cluster.Problem{Object: s.Identity, Reason: s.Wait.Reason, Message: s.Wait.Message})
 }
 
-// Troubles returns those of all steps, after the plan's own Problems.
+// Troubles returns the plan's own Problems, those of all steps, and one for each halt.
 func (p *Plan) Troubles() []cluster.Problem {
 	all := slices.Clone(p.Problems)
 	for _, step := range p.Steps {
 		all = append(all, step.Troubles()...)
 	}
+	for _, halt := range p.Halts {
+		all = append(all, p.ProblemOf(halt))
+	}
 	return all
 }
 
-// Assessments returns those that could be made.
-func (p *Plan) Assessments() (all []roll.Assessment) {
+// ProblemOf puts one of the plan's halts into words.
+func (p *Plan) ProblemOf(halt standing.Halt) cluster.Problem {
+	return halt.Problem(p.Inventory, p.Workloads(), p.now)
+}
+
+// HaltOf returns the halt of an object's current value, or nil.
+func (p *Plan) HaltOf(name marks.Name) *standing.Halt {
+	if i := slices.IndexFunc(p.Halts, func(h standing.Halt) bool { return h.Covers(name) }); i >= 0 {
+		return &p.Halts[i]
+	}
+	return nil
+}
+
+// Workloads returns those that could be assessed.
+func (p *Plan) Workloads() (all []*standing.Workload) {
 	for _, step := range p.Steps {
-		if step.State != "" {
-			all = append(all, step.Assessment)
+		if step.IsAssessed {
+			all = append(all, &step.Workload)
 		}
 	}
 	return all
 }
 
-// inParallel goes in order if there is one worker.
-func inParallel[T any](workers int, items []T, do func(T)) {
-	var group errgroup.Group
-	group.SetLimit(max(workers, 1))
-	for _, item := range items {
-		group.Go(func() error { do(item); return nil })
+// Errors returns why each step that failed did.
+func (p *Plan) Errors(name func(cluster.Key) string) error {
+	var errs []error
+	for _, step := range p.Steps {
+		if step.Err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", name(step.Key), step.Err))
+		}
 	}
-	_ = group.Wait() // Nothing returns an error.
+	return errors.Join(errs...)
 }

@@ -34,7 +34,7 @@ func (o *Ops) Readers(ctx context.Context, inv *cluster.Inventory, original *clu
 		facts.Find = o.Revoking.Searcher(original.ID(), keys).Find
 	}
 	for _, u := range inv.Unlisted {
-		if u.Kind != refs.Rollout || inv.HidesRollouts() {
+		if u.Kind != cluster.RecordKind && (u.Kind != refs.Rollout || inv.HidesRollouts()) {
 			unknown = append(unknown, u.Err)
 		}
 	}
@@ -53,11 +53,11 @@ func (o *Ops) Readers(ctx context.Context, inv *cluster.Inventory, original *clu
 	// A follower can read it through the API, which no pod's spec shows.
 	plan := o.Plan(ctx, inv, memory)
 	for _, step := range plan.Steps {
-		if step.State == "" && step.Follows(original.ID()) {
+		if !step.IsAssessed && step.Follows(original.ID()) {
 			unknown = append(unknown, fmt.Errorf("%s: %w", step.Key, step.Err))
 		}
 	}
-	facts.Followers = plan.Assessments()
+	facts.Followers, facts.Halt = plan.Workloads(), plan.HaltOf(original.ID())
 	facts.Past = func(pod *cluster.Pod) cluster.PodPast {
 		return o.Reader.PodPast(ctx, pod.Identity, original.ResourceVersion)
 	}

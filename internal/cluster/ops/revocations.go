@@ -8,10 +8,7 @@ import (
 	"slices"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/follow"
-	"keyturn.dev/keyturn/internal/cluster/leak"
 	"keyturn.dev/keyturn/internal/cluster/revoked"
-	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -23,6 +20,8 @@ type revocations struct {
 	list    *revoked.List
 	// damage is why a Secret that is there holds no list.
 	damage error
+	// isFenced means that it has just been written, which a cache may not show yet.
+	isFenced bool
 	// keys has, for each version of an object that was compared, its revoked keys.
 	keys map[cluster.Identity][]string
 }
@@ -81,42 +80,19 @@ func (o *Ops) readRevoked(ctx context.Context, namespace string, r *revocations)
 	return nil
 }
 
-// loadRevoked returns whether the list is another than r held.
+// loadRevoked returns whether what is revoked may differ from what r held.
 func (o *Ops) loadRevoked(ctx context.Context, inv *cluster.Inventory, r *revocations) (changed bool, err error) {
 	before := r.list
 	switch {
 	case o.Revoking != nil:
 		r.list = o.Revoking
-	case r.loaded && isCurrent(inv, revoked.Name, r.version):
+	case r.loaded && inv.Vouches(revoked.Name, r.version):
 	case inv.Lacks(revoked.Name):
 		*r = revocations{loaded: true}
 	default:
 		err = o.readRevoked(ctx, inv.Name, r)
 	}
-	return r.list != before, err
-}
-
-// isRevoked reports whether a workload would read a revoked value of an object.
-// One that is gone counts if it was a copy with one.
-func (r *revocations) isRevoked(need roll.Need, object *cluster.Object) bool {
-	if object == nil {
-		return slices.Contains(r.list.Of(need.Input.ID).Copies, need.Object.Name)
-	}
-	return slices.ContainsFunc(r.list.KeysIn(need.Input.ID, object.Data), need.Input.Reads)
-}
-
-// isInside reports whether a key that a workload reads of a copy has a revoked value inside it.
-func (r *revocations) isInside(input follow.Input, held *cluster.Object) bool {
-	if held == nil {
-		return false
-	}
-	find := leak.Finder(r.list.Searcher(input.ID, r.list.Of(input.ID).Keys()).Find)
-	for key, value := range held.Data {
-		if input.Reads(key) && find.Holds(value) {
-			return true
-		}
-	}
-	return false
+	return r.list != before && len(r.list.Names())+len(before.Names()) > 0, err
 }
 
 // revokedProblems finds the revoked values that are back: in an original, or in a

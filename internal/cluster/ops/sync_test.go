@@ -9,6 +9,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 )
 
@@ -138,13 +139,26 @@ func TestANameThatCannotBeAddedToABaselineLosesNoRoll(t *testing.T) {
 func TestAFailureIsTriedAgainWithBackoffAndHoldsNoSlot(t *testing.T) {
 	n, syncer := site(t)
 	syncer.Roll.MaxInFlight = 1
-	n.Deploy("Deployment/worker", followDB, fake.Mount("db"))
+	n.Set("api", "a", "0")
+	n.Deploy("Deployment/worker", "keyturn.dev/follow: api", fake.Mount("api"))
 	syncer.Run(time.Minute)
 	n.Intercept = failing("patch " + web)
 	n.Set("db", "a", "1")
 	syncer.Run(time.Minute)
 	attempts := len(slices.DeleteFunc(n.Writes(), func(w string) bool { return w != "patch "+web }))
 	expect(t, "attempts in a minute", attempts, 10)
+	n.Set("api", "a", "1")
+	syncer.Run(rollout)
+	expect(t, "the other workload's pods", n.Started("worker", "api/a"), "0 1")
+}
+
+func TestNobodyWaitsForAFirstFollowerThatCannotBePatched(t *testing.T) {
+	n, syncer := site(t)
+	n.Deploy("Deployment/worker", followDB, fake.Mount("db"))
+	syncer.Run(time.Minute)
+	n.Intercept = failing("patch " + web)
+	n.Set("db", "a", "1")
+	syncer.Run(time.Minute)
 	expect(t, "the other workload's pods", n.Started("worker", "db/a"), "0 1")
 }
 
@@ -153,21 +167,21 @@ func TestStuckWorkloadsOfOneNamespaceStopNoOther(t *testing.T) {
 	stuck := n.Namespace("stuck")
 	stuck.Set("db", "a", "0")
 	for i := range 8 {
-		stuck.Deploy(fmt.Sprint("Deployment/app", i), followDB, fake.Mount("db"))
+		stuck.Deploy(fmt.Sprint("Deployment/app", i), followDB+", keyturn.dev/on-failure: continue", fake.Mount("db"))
 	}
 	syncer.Run(time.Minute)
-	n.Kubelet = func(start fake.Start) fake.PodState {
+	n.Kubelet = func(start fake.Start) fake.App {
 		if start.Pod.Namespace == "stuck" && start.Values["db/a"] != "0" {
-			return fake.Stalled
+			return kubelet.StuckCreating
 		}
-		return fake.Ready
+		return kubelet.Works
 	}
 	want := "0"
 	for i := 1; i < 8; i++ {
 		stuck.Set("db", "a", fmt.Sprint(i))
 		syncer.Run(3 * time.Minute)
 		n.Set("db", "a", fmt.Sprint(i))
-		syncer.Run(time.Second)
+		syncer.Run(rollout)
 		want += fmt.Sprint(" ", i)
 		expect(t, "the other namespace's pods", n.Started("web", "db/a"), want)
 	}
@@ -176,10 +190,12 @@ func TestStuckWorkloadsOfOneNamespaceStopNoOther(t *testing.T) {
 func TestTheCapHoldsAcrossARestartAndTheQueueNamesItsHolders(t *testing.T) {
 	n, syncer := site(t)
 	syncer.Roll.MaxInFlight = 1
-	n.Deploy("StatefulSet/db", followDB, fake.Mount("db"))
+	n.Set("root", "a", "0")
+	n.Deploy("StatefulSet/db", "keyturn.dev/follow: root", fake.Mount("root"))
 	syncer.Run(time.Minute)
-	n.Kubelet = func(fake.Start) fake.PodState { return fake.Stalled }
+	n.Kubelet = func(fake.Start) fake.App { return kubelet.StuckCreating }
 	n.Set("db", "a", "1")
+	n.Set("root", "a", "1")
 	syncer.Run(time.Minute)
 	syncer.Crash()
 	syncer.Run(time.Minute)
@@ -188,8 +204,24 @@ func TestTheCapHoldsAcrossARestartAndTheQueueNamesItsHolders(t *testing.T) {
 		t.Fatalf("it waits for %+v", wait)
 	}
 	n.Kubelet = nil
-	syncer.Run(time.Second)
-	expect(t, "the pods", n.Started("db", "db/a"), "0 1")
+	syncer.Run(time.Minute)
+	expect(t, "the pods", n.Started("db", "root/a"), "0 1")
+}
+
+func TestAQueuedMoveIsLookedAtAgainWhenTheSlotRunsOut(t *testing.T) {
+	w := pinnedWorld(t, web)
+	other := w.Namespace.Namespace("other")
+	other.Set("db", "a", "0")
+	other.Deploy(web, followDB, wholeDB)
+	w.syncer.Roll.MaxInFlight = 1
+	w.syncer.Crash()
+	w.run(time.Minute)
+	w.stall()
+	other.Set("db", "a", "1")
+	w.run(time.Minute)
+	w.rotate("1", time.Minute)
+	w.expectWait(web, cluster.Queued)
+	expect(t, "the next look at its namespace", w.syncer.Plans[0].Recheck(), w.step().Wait.Until)
 }
 
 func TestABaselineGoesWhenItsWorkloadStopsFollowing(t *testing.T) {
@@ -209,8 +241,10 @@ func TestADamagedBaselineStartsAfreshAndANewerOneIsLeft(t *testing.T) {
 	syncer.Run(time.Second)
 	n.Set("keyturn.deployment.web", "baseline", "{")
 	syncer.Sync()
-	expect(t, "the problem", syncer.Troubles()[0].Reason, cluster.BadBaseline)
-	const newer = `{"version":2}`
+	if got := syncer.Troubles(); len(got) != 1 || got[0].Reason != cluster.BadBaseline {
+		t.Errorf("the problems are %v", got)
+	}
+	const newer = `{"version":3}`
 	n.Set("keyturn.deployment.web", "baseline", newer)
 	syncer.Sync()
 	expect(t, "whether it fails", syncer.Step(n.Key(web)).Err != nil, true)

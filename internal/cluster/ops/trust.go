@@ -8,7 +8,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/bundle"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
 	"keyturn.dev/keyturn/internal/cluster/status"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -87,14 +87,17 @@ func (o *Ops) verifyLeaves(ctx context.Context, key cluster.Key) (found finding,
 // with which they would refuse a server.
 func (o *Ops) waitForLeaves(ctx context.Context, p *Plan) {
 	for _, step := range p.Steps {
-		for _, object := range step.Objects {
-			if o.Roll.Force || step.State != roll.Due || step.Err != nil || object.Cause == roll.NoCause || object.Cause == roll.Chosen || !object.Exists {
+		if step.followed == nil || step.Err != nil || p.Policy.Force {
+			continue
+		}
+		for _, input := range step.followed.Inputs {
+			if !step.followed.IsDue() || !step.followed.HasChanged(input.ID) {
 				continue
 			}
-			if refusal, err := o.refusal(ctx, p.Inventory, object.ID, &p.memory.trust); err != nil {
+			if refusal, err := o.refusal(ctx, p.Inventory, input.ID, &p.memory.trust); err != nil {
 				step.Err, step.NewErr = err, true
 			} else if refusal != "" {
-				step.Assessment = step.Untrusting(refusal)
+				step.followed.Wait = schedule.UntrustedLeaf(step.Follower, refusal)
 			}
 		}
 	}

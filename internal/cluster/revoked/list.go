@@ -27,7 +27,8 @@ const (
 	// SaltSize is the length of a salt in bytes.
 	SaltSize = 32
 
-	formatVersion = 1
+	// Version 2 has the fields of version 1. Release 0.2.0 does nothing in a namespace that has it.
+	formatVersion = 2
 	digestDigits  = 32
 )
 
@@ -89,19 +90,26 @@ func Parse(secret *cluster.Object) (*List, error) {
 	var l List
 	err := json.Unmarshal(secret.Data[DataKey], &l)
 	switch {
+	case secret.Type == marks.Revoked && err == nil && l.UID != secret.UID && len(l.Objects) == 0:
+		return nil, nil // It was restored from a backup, and nothing is lost.
 	case secret.Type != marks.Revoked || l.UID != secret.UID:
 		return nil, ErrForeign
 	case l.Version > formatVersion:
 		return nil, ErrNewer
-	case err != nil || l.Version != formatVersion || len(l.Salt) != SaltSize:
+	case err != nil || l.Version < 1 || len(l.Salt) != SaltSize:
 		return nil, ErrForeign
 	}
 	return &l, nil
 }
 
+// IsUpToDate reports whether there is a list, and Encode would give it the version that it has.
+func (l *List) IsUpToDate() bool { return l != nil && l.Version == formatVersion }
+
 // Encode gives the value of DataKey.
 func (l *List) Encode() []byte {
-	data, _ := json.Marshal(l) // It holds only strings and numbers.
+	stored := *l
+	stored.Version = formatVersion
+	data, _ := json.Marshal(stored) // It holds only strings and numbers.
 	return data
 }
 
@@ -151,6 +159,16 @@ func (l *List) KeysIn(name marks.Name, data map[string][]byte) (keys []string) {
 		}
 	}
 	slices.Sort(keys)
+	return keys
+}
+
+// Replacements returns the keys that have the value which was kept when their earlier ones were revoked.
+func (l *List) Replacements(name marks.Name, data map[string][]byte) (keys []string) {
+	for _, v := range l.Of(name).Kept {
+		if l.is(data[v.Key], v.Fingerprint) {
+			keys = append(keys, v.Key)
+		}
+	}
 	return keys
 }
 

@@ -51,9 +51,25 @@ func TestFind(t *testing.T) {
 
 // Clusters hold these. If a digest changed, a revoked value would no longer be known.
 func TestTheStoredFormatIsFrozen(t *testing.T) {
-	const stored = `{"version":1,"uid":"keyturn.revoked","salt":"BwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwc=","objects":{"secret/db":{"values":[{"key":"password","length":9,"rolling":2018923000,"digest":"b085af44c95f060e717224e97d5a79bc"}]}}}`
-	if got := string(listOf("password", "hunter-22").Encode()); got != stored {
+	const stored = `{"version":2,"uid":"keyturn.revoked","salt":"BwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwc=","objects":{"secret/db":{` +
+		`"values":[{"key":"password","length":9,"rolling":2018923000,"digest":"b085af44c95f060e717224e97d5a79bc"}],"copies":["db-cefc053500"],` +
+		`"kept":[{"key":"password","length":10,"rolling":1103509705,"digest":"944f82c24a160025d3df24be30b27452",` +
+		`"trimmed":{"length":9,"rolling":2136824063,"digest":"181ec4bd53a618999980b5ac3aab7f07"}}],"holders":["secret/dsn"]}}}`
+	list := listOf("password", "hunter-22")
+	list.AddCopy(db, "db-cefc053500")
+	list.Keep(db, "password", []byte("hunter-23\n"))
+	list.AddHolder(db, clustertest.Secret("dsn").ID())
+	if got := string(list.Encode()); got != stored {
 		t.Errorf("got %s", got)
+	}
+	for text, isUpToDate := range map[string]bool{stored: true, strings.Replace(stored, `"version":2`, `"version":1`, 1): false} {
+		secret := clustertest.Secret("keyturn.revoked", revoked.DataKey, text)
+		secret.Type = marks.Revoked
+		parsed, err := revoked.Parse(secret)
+		clustertest.Must(t, err)
+		if string(parsed.Encode()) != stored || parsed.IsUpToDate() != isUpToDate || !parsed.Has(db, "password", []byte("hunter-22")) {
+			t.Errorf("%.12s gives %+v", text, parsed)
+		}
 	}
 }
 
@@ -66,7 +82,7 @@ func TestParseTrustsOnlyAListThatWasWrittenInPlace(t *testing.T) {
 		"keyturn's":  {"keyturn.revoked", text, nil},
 		"planted":    {"with-another-uid", text, revoked.ErrForeign},
 		"damaged":    {"keyturn.revoked", text[:40], revoked.ErrForeign},
-		"from later": {"keyturn.revoked", strings.Replace(text, `"version":1`, `"version":2`, 1), revoked.ErrNewer},
+		"from later": {"keyturn.revoked", strings.Replace(text, `"version":2`, `"version":3`, 1), revoked.ErrNewer},
 	} {
 		secret := clustertest.Secret(c.secret, revoked.DataKey, c.text)
 		secret.Type = marks.Revoked

@@ -1,7 +1,6 @@
 package roll
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -9,102 +8,34 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/cluster/standing"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// Cause is why an object calls for a roll.
-type Cause string
-
-// The causes.
-const (
-	NoCause  Cause = ""
-	Changed  Cause = "changed"
-	Appeared Cause = "appeared"
-	// Reverted means that it is as the baseline says, but was not when a pod started.
-	Reverted Cause = "may have held another value when a pod started"
-
-	Chosen      Cause = "is newly live-pinned"
-	Unchosen    Cause = "is no longer live-pinned"
-	Unbound     Cause = "is read by pods that did not get their pin"
-	CopyGone    Cause = "is pinned to a copy that is gone"
-	CopyRevoked Cause = "is pinned to a value that was revoked"
-	KeyMissing  Cause = "is pinned to a copy that lacks a required key"
-	Unmountable Cause = "is pinned to a copy that the ServiceAccount does not allow"
-)
-
-// stopsPods reports whether no new pod can start, or may, until the roll is made.
-func (c Cause) stopsPods() bool {
-	return c == CopyGone || c == CopyRevoked || c == KeyMissing || c == Unmountable
-}
-
-// bringsValue reports whether the roll may give pods a value that they do not have.
-func (c Cause) bringsValue() bool {
-	return c == Changed || c == Appeared || c == Reverted || c.stopsPods()
-}
-
-// ObjectState is how one followed object stands for a workload.
-type ObjectState struct {
-	ID     marks.Name
-	Exists bool
-	Cause  Cause
-	// Keys are those that Changed, and Writer the field manager that wrote them.
-	Keys   []string
-	Writer string
-	// Changed is when what the workload reads of it last changed.
-	Changed time.Time
-	// Expires is when the certificate that the pods hold does, if they hold one.
-	Expires time.Time
-	// StalePods started on an earlier value.
-	StalePods []string
-
-	// Pin is the suffix of the live copy that the workload's template names, or "".
-	Pin       string
-	NotPinned *NotPinned
-	// Behind means that its pin was undone, and stays so.
-	Behind bool
-	// UnboundPods read the original despite their pin.
-	UnboundPods []string
-
-	// version, content and original are the object's resourceVersion and digests.
-	version, content string
-	original         baseline.Entry
-	// step is what a roll does to its pin, and rolled its entry in the baseline after that.
-	step   pinStep
-	rolled baseline.Entry
+// object is how one followed object stands for a workload.
+type object struct {
+	standing.Object
+	// version is its resourceVersion, and rolled its entry in the baseline after a roll.
+	version string
+	rolled  baseline.Entry
 	// since says by when its content was in place, if a roll is for that.
 	since *baseline.Seen
-	// deferred leaves it out of a roll that is made for another object.
-	deferred bool
-	// remake means that its copy is gone, and the original still has that content.
-	remake bool
-	// onlyFreesCopy means that a roll changes nothing that the pods read of it, and lets its copy be deleted.
-	onlyFreesCopy bool
+	// isLeftOut means that its first pin will bring the change.
+	isLeftOut bool
 }
 
-func (o ObjectState) callsForRoll() bool { return o.Cause != NoCause && !o.deferred }
-func (o ObjectState) isAdopted() bool    { return o.Pin == "" && o.step == pinToCurrent }
+func (o object) callsForRoll() bool { return o.Cause != standing.NoCause && !o.isLeftOut }
 
-// Object returns the state of one of the follower's Inputs, or the zero value.
-func (a Assessment) Object(name marks.Name) ObjectState {
-	if i := slices.IndexFunc(a.Objects, func(o ObjectState) bool { return o.ID == name }); i >= 0 {
-		return a.Objects[i]
-	}
-	return ObjectState{}
+// HasChanged reports whether the pods lack the current value of an object.
+func (a *Assessment) HasChanged(name marks.Name) bool {
+	return slices.ContainsFunc(a.objects, func(o object) bool { return o.ID == name && o.Cause != standing.NoCause })
 }
 
-// String gives "secret/db changed (password)".
-func (o ObjectState) String() string {
-	if len(o.Keys) == 0 || o.Keys[0] == baseline.AllKeys {
-		return fmt.Sprintf("%s %s", o.ID, o.Cause)
-	}
-	return fmt.Sprintf("%s %s (%s)", o.ID, o.Cause, cluster.Abridge(o.Keys))
-}
-
-// compare fills in Objects, and the entries of Baseline.
-func (a *assessor) compare() {
+// compare fills in objects, and the entries of Baseline.
+func (a *Assessment) compare() {
 	stored := a.Baseline.Objects
-	a.Objects, a.Baseline.Objects = nil, map[string]baseline.Entry{}
+	a.objects, a.Baseline.Objects = nil, map[string]baseline.Entry{}
 	if a.isPartlyHidden() {
 		// The rest may be followed by an annotation that cannot be read.
 		maps.Copy(a.Baseline.Objects, stored)
@@ -123,47 +54,36 @@ func (a *assessor) compare() {
 				before.Other = &baseline.Span{}
 			}
 		}
-		var state ObjectState
-		var entry baseline.Entry
-		if a.Template.Pins[input.ID] != "" {
-			state, entry = a.comparePinned(input, before, seen)
-		} else {
-			before.Pin, before.Content = "", ""
-			state, entry = a.compareOne(input, before, seen)
-			a.chooseFirstPin(input, &state, seen)
-		}
-		state.version, state.content, state.original = seen.ResourceVersion, seen.content, seen.Entry
+		state, entry := a.compareOne(input, before, seen)
+		state.version = seen.ResourceVersion
 		a.findStalePods(&state, entry)
 		// Pods that are stale only by a later change hold what the entry says.
 		if len(state.StalePods) == 0 || !slices.ContainsFunc(a.Pods, startedBefore(entry.Changed)) {
 			entry.FormerExpires = time.Time{}
 		}
 		state.Expires = cluster.Earliest(entry.Expires, entry.FormerExpires)
-		state.rolled.FormerExpires = time.Time{}
+		state.Renews, state.rolled.FormerExpires = !state.Expires.IsZero() && seen.Expires.After(state.Expires), time.Time{}
 		if len(a.Pods) > 0 && !state.Expires.Equal(state.rolled.Expires) {
 			state.rolled.FormerExpires = state.Expires
 		}
-		a.Objects, a.Baseline.Objects[name] = append(a.Objects, state), entry
+		a.objects, a.Baseline.Objects[name] = append(a.objects, state), entry
 	}
-	a.reviewRefusals()
-	a.reviewUndo()
-	if slices.ContainsFunc(a.Objects, func(o ObjectState) bool {
-		return o.Cause.bringsValue() || a.Baseline.Objects[o.ID.String()].Other != nil
+	if slices.ContainsFunc(a.objects, func(o object) bool {
+		return o.Cause != standing.NoCause || a.Baseline.Objects[o.ID.String()].Other != nil
 	}) {
 		return
 	}
 	for _, pod := range a.Pods {
 		a.Memory.lastStart = cluster.Latest(a.Memory.lastStart, pod.LastStarted)
 	}
-	// It is not worth a write of its own.
-	if a.facts.Stored == nil || a.Ended != nil {
+	if a.IsNew {
 		a.Baseline.LastStart = a.Memory.lastStart
 	}
 }
 
 // compareOne returns the state of one object, and its entry if no roll is made.
-func (a *assessor) compareOne(input follow.Input, before baseline.Entry, seen Observation) (ObjectState, baseline.Entry) {
-	state := ObjectState{ID: input.ID, Exists: !seen.Absent, Changed: seen.Changed, rolled: seen.Entry}
+func (a *Assessment) compareOne(input follow.Input, before baseline.Entry, seen Observation) (object, baseline.Entry) {
+	state := object{Object: standing.Object{ID: input.ID, Exists: !seen.Absent, Changed: seen.Changed}, rolled: seen.Entry}
 	if seen.Absent {
 		// New pods go without an optional object, so its return is news to them.
 		if !input.Optional {
@@ -178,9 +98,9 @@ func (a *assessor) compareOne(input follow.Input, before baseline.Entry, seen Ob
 		if !a.podsMissedArrival(input, seen) {
 			return state, seen.Entry
 		}
-		state.Cause, state.since = Appeared, seen.arrival()
+		state.Cause, state.since = standing.Appeared, seen.arrival()
 		if !input.Optional {
-			state.Cause = Changed
+			state.Cause = standing.Changed
 		}
 		return state, before
 	}
@@ -194,7 +114,7 @@ func (a *assessor) compareOne(input follow.Input, before baseline.Entry, seen Ob
 	if state.since = span.Last; a.allCreatedAfter(input.ID, *span.Last) {
 		return state, seen.Entry
 	}
-	state.Cause, state.Keys, state.Writer, before.Other = Changed, keys, write.Manager, span
+	state.Cause, state.Keys, state.Writer, before.Other = standing.Changed, keys, write.Manager, span
 	return state, before
 }
 
@@ -219,14 +139,14 @@ func lastChange(before baseline.Entry, seen Observation, keys []string) *baselin
 }
 
 // isPartlyHidden reports whether an annotation that bears on the workload may be out of sight.
-func (a *assessor) isPartlyHidden() bool {
+func (a *Assessment) isPartlyHidden() bool {
 	inv := a.facts.Inventory
 	return inv.Namespace == nil || a.Baseline.HasRollouts && !inv.Lists(refs.Rollout)
 }
 
 // compareUnchanged deals with an object that is as the baseline says. It may
 // not have been so all along.
-func (a *assessor) compareUnchanged(state ObjectState, before baseline.Entry, seen Observation) (ObjectState, baseline.Entry) {
+func (a *Assessment) compareUnchanged(state object, before baseline.Entry, seen Observation) (object, baseline.Entry) {
 	entry := seen.Entry
 	entry.Changed, entry.FormerExpires = before.Changed, before.FormerExpires
 	state.Changed, state.rolled.Changed = before.Changed, before.Changed
@@ -242,17 +162,17 @@ func (a *assessor) compareUnchanged(state ObjectState, before baseline.Entry, se
 	settled := span.Until.Add(a.policy.Debounce)
 	switch {
 	case slices.ContainsFunc(a.Pods, startedIn(span)) || !a.facts.Inventory.ListsPods():
-		state.Cause, entry.Other = Reverted, &span
+		state.Cause, entry.Other = standing.Reverted, &span
 	case a.facts.Now.Before(settled):
 		entry.Other = &span
-		a.recheckAt(settled)
+		a.RecheckAt(settled, a.facts.Now)
 	}
 	return state, entry
 }
 
 // openSpan notes that an object holds another value. It may have held yet others
 // before the write that managedFields shows, back to when all was last in sync.
-func (a *assessor) openSpan(span *baseline.Span, written time.Time) *baseline.Span {
+func (a *Assessment) openSpan(span *baseline.Span, written time.Time) *baseline.Span {
 	switch lastStart := cluster.Latest(a.facts.Memory.lastStart, a.Baseline.LastStart); {
 	case span != nil:
 		return &baseline.Span{From: span.From}
@@ -272,13 +192,9 @@ func startedBefore(t time.Time) func(*cluster.Pod) bool {
 	return func(pod *cluster.Pod) bool { return !pod.Started.IsZero() && pod.Started.Before(t) }
 }
 
-func (a *assessor) findStalePods(state *ObjectState, entry baseline.Entry) {
+func (a *Assessment) findStalePods(state *object, entry baseline.Entry) {
 	for _, pod := range a.Pods {
-		stale := pod.Started.Before(state.Changed)
-		if suffix := pod.Template.Pins[state.ID]; suffix != "" && !pod.IsUnbound(state.ID) {
-			stale = state.Pin != "" && (suffix != state.Pin || state.Cause == Changed || state.Behind)
-		}
-		if stale && !pod.Started.IsZero() || state.Cause == Reverted && state.Pin == "" && startedIn(*entry.Other)(pod) {
+		if startedBefore(state.Changed)(pod) && pod.Template.Pins[state.ID] == "" || state.Cause == standing.Reverted && startedIn(*entry.Other)(pod) {
 			state.StalePods = append(state.StalePods, pod.Name)
 		}
 	}

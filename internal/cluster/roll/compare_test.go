@@ -8,27 +8,34 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
-	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/shared/copies"
 )
 
 func TestTheStatesOfAnOrdinaryRoll(t *testing.T) {
 	w := emptyWorld(t)
+	type state struct{ isNew, waits, isRolling bool }
+	expectState := func(want state) {
+		t.Helper()
+		w.syncer.Sync()
+		if got := (state{w.step().IsNew, w.step().Wait != nil, w.step().IsRolling}); got != want {
+			t.Fatalf("the state is %+v, want %+v", got, want)
+		}
+	}
 	w.syncer.Roll.Debounce = 5 * time.Second
 	w.Set("db", "a", "0")
 	w.Deploy(web, followDB, wholeDB)
-	w.expectState(roll.FirstSeen)
-	w.expectState(roll.InSync)
+	expectState(state{isNew: true})
+	expectState(state{})
 	w.Set("db", "a", "1")
-	w.expectState(roll.Waiting)
+	expectState(state{waits: true})
 	if got, want := w.step().Recheck, w.Now().Add(5*time.Second); !got.Equal(want) {
 		t.Errorf("it is to be looked at again at %s, want %s", got, want)
 	}
 	w.Sleep(5 * time.Second)
-	w.expectState(roll.Rolling)
-	w.expectState(roll.Rolling)
-	w.Settle()
-	w.expectState(roll.InSync)
+	expectState(state{isRolling: true})
+	expectState(state{isRolling: true})
+	w.await()
+	expectState(state{})
 	w.expectStarts("0 1")
 }
 
@@ -82,7 +89,7 @@ func TestComingAndGoing(t *testing.T) {
 		w.Deploy(web, followDB, volumes)
 		w.expect("")
 		w.Set("db", "a", "1")
-		w.Settle()
+		w.await()
 		w.expect(onArrival)
 		for _, back := range []struct{ value, want string }{{"1", ""}, {"2", changedA}} {
 			w.Sleep(time.Minute)
@@ -134,9 +141,12 @@ func TestASecretThatAppearsAndChangesBetweenTwoSyncsRolls(t *testing.T) {
 			w.Deploy(web, followDB, wholeDB)
 			w.expect("")
 			w.Set("db", "a", "0", "b", "0")
-			w.Sleep(c.gap / 2)
-			w.Sleep(c.gap / 2)
+			for len(w.Starts) == 0 {
+				w.Sleep(time.Second)
+			}
+			w.Sleep(c.gap)
 			w.Set("db", c.change...)
+			w.await()
 			w.expect("secret/db changed")
 			w.expect("")
 		})
@@ -151,7 +161,7 @@ func TestPodsThatAreYoungerThanTheChangeNeedNoRoll(t *testing.T) {
 		"a deploy a moment later":                {after: func(w *world) { w.Sleep(time.Second); w.Redeploy(web) }},
 		"a deploy in the same second":            {after: func(w *world) { w.Redeploy(web) }},
 		"an eviction":                            {after: func(w *world) { w.Remove("Pod/" + w.pod()) }},
-		"a deploy just before":                   {before: func(w *world) { w.Redeploy(web); w.Settle() }, want: changedA},
+		"a deploy just before":                   {before: func(w *world) { w.Redeploy(web); w.await() }, want: changedA},
 		"a tie that nothing breaks":              {after: func(w *world) { w.Forgetful = true; w.Redeploy(web) }, want: changedA},
 		"a restart, which keeps a subPath mount": {after: func(w *world) { w.Sleep(time.Second); w.Restart(w.pod()) }, want: changedA},
 		"a deploy, and then a key is removed": {want: "secret/db changed (a, b)", after: func(w *world) {
@@ -173,7 +183,7 @@ func TestPodsThatAreYoungerThanTheChangeNeedNoRoll(t *testing.T) {
 			if w.Set("db", "a", "1", "b", "0"); c.after != nil {
 				c.after(w)
 			}
-			w.Settle()
+			w.await()
 			w.expect(c.want)
 		})
 	}
@@ -185,7 +195,7 @@ func TestAnotherRolloutIsGivenTimeToFinish(t *testing.T) {
 		resume := w.stall()
 		w.Set("db", "a", "1")
 		w.Redeploy(web)
-		w.Settle()
+		w.await()
 		w.expect("AwaitingRollout")
 		return w, resume
 	}
@@ -222,7 +232,7 @@ func TestAValueThatIsTakenBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, followDB, wholeDB)
 			w.Patch(web, "spec: {replicas: 2}")
-			w.Settle()
+			w.await()
 			w.Annotate(web, "paused", "true")
 			w.expect("")
 			w.Sleep(time.Minute)
@@ -274,8 +284,8 @@ func TestAnInterruptedRoll(t *testing.T) {
 		w.Set("db", "a", value)
 		w.expect(want)
 		w.expect("")
-		if got := w.Running("web")[0].Values["db/a"]; w.step().Baseline.Rolls != len(w.Starts)-1 || got != value {
-			t.Errorf("%d rolls are recorded for %d starts, and the pod holds %s, want %s", w.step().Baseline.Rolls, len(w.Starts), got, value)
+		if got := w.Running("web")[0].Values["db/a"]; w.baseline().Rolls != len(w.Starts)-1 || got != value {
+			t.Errorf("%d rolls are recorded for %d starts, and the pod holds %s, want %s", w.baseline().Rolls, len(w.Starts), got, value)
 		}
 	}
 }
@@ -284,7 +294,7 @@ func TestAnInterruptedRoll(t *testing.T) {
 func TestARollThatTheFirstReleaseWasStoppedIn(t *testing.T) {
 	for value, want := range map[string]string{"1": "", "2": changedA, "0": "a change was undone during an interrupted roll"} {
 		w := newWorld(t, followDB, wholeDB)
-		b := w.step().Baseline
+		b := w.baseline()
 		secret := clustertest.Secret("db", "a", "1")
 		b.Rolls, b.Objects = 1, map[string]baseline.Entry{"secret/db": baseline.EntryOf(b.Salt, secret.ID(), copies.Reading{All: true}, secret)}
 		w.Set("db", "a", "1")
@@ -293,8 +303,8 @@ func TestARollThatTheFirstReleaseWasStoppedIn(t *testing.T) {
 		w.Sleep(time.Second)
 		w.Set("db", "a", value)
 		w.expect(want)
-		if w.expect(""); w.step().Baseline.Rolls != 1 {
-			t.Errorf("%d rolls are recorded, want 1", w.step().Baseline.Rolls)
+		if w.expect(""); w.baseline().Rolls != 1 {
+			t.Errorf("%d rolls are recorded, want 1", w.baseline().Rolls)
 		}
 	}
 }

@@ -4,39 +4,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
 )
 
 const (
 	namespace = "Namespace/apps"
-	// stage is a little more than one takes: the soak, and a second.
+	// stage is a little more than one takes: a rollout, and the soak.
 	stage = 35 * time.Second
 )
-
-// pinnedWorld has workloads that read db, whose key a is 0, in a namespace that
-// live-pins all Secrets. Each is adopted, and a pod crashes on the value "bad".
-// An id may be followed by a space and annotations.
-func pinnedWorld(t *testing.T, ids ...string) *world {
-	w := emptyWorld(t)
-	w.Set("db", "a", "0")
-	for _, id := range ids {
-		id, annotations, _ := strings.Cut(id, " ")
-		w.Deploy(id, annotations, wholeDB)
-	}
-	w.crashOn("bad")
-	w.adopt()
-	return w
-}
-
-func (w *world) adopt() {
-	w.Annotate(namespace, "live-pin", "secret/*")
-	w.run(time.Minute)
-	w.Starts, w.Events = nil, nil
-}
 
 func deployments(count int) (ids []string) {
 	for i := range count {
@@ -87,28 +64,5 @@ func (w *world) expectWait(id string, want cluster.Reason) {
 	}
 	if got != want {
 		w.t.Fatalf("%s waits for %+v, want %q", id, w.syncer.Step(w.Key(id)).Wait, want)
-	}
-}
-
-// drain evicts every pod.
-func (w *world) drain() {
-	for _, id := range w.IDs("Pod") {
-		w.Remove(id)
-	}
-	w.Settle()
-}
-
-func (w *world) pin(id string) string { return w.syncer.Step(w.Key(id)).Template.Pins.String() }
-
-func (w *world) webCopy() string {
-	return "Secret/db-" + strings.TrimPrefix(w.pin(web), "secret/db=")
-}
-
-func refusing(prefix string) func(fake.Request) fake.Fault {
-	return func(r fake.Request) (fault fake.Fault) {
-		if strings.HasPrefix(r.String(), prefix) {
-			fault.Err = fake.ErrRefused
-		}
-		return fault
 	}
 }

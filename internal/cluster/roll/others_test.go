@@ -8,6 +8,8 @@ import (
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
+	"keyturn.dev/keyturn/internal/cluster/history"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
@@ -24,11 +26,11 @@ func TestAKeyThatIsAddedAndRemovedDuringADeployLeavesNoPodWithIt(t *testing.T) {
 	w.run(2 * time.Second)
 	w.Redeploy(web)
 	first := len(w.Starts)
-	w.Kubelet = func(start fake.Start) fake.PodState {
+	w.Kubelet = func(start fake.Start) fake.App {
 		if len(w.Starts) > first && start.Values["db/a"] == "1" && start.Pod != w.Starts[first].Pod {
-			return fake.Stalled
+			return kubelet.StuckCreating
 		}
-		return fake.Ready
+		return kubelet.Works
 	}
 	w.run(30 * time.Second)
 	w.rotate("1", 30*time.Second)
@@ -47,8 +49,8 @@ func TestAWriteToAnUnreadKeyDuringADeployAddsNoRoll(t *testing.T) {
 	w.syncer.Roll.Debounce = 5 * time.Second
 	w.Set("db", "a", "1", "other", "0")
 	w.run(2 * time.Second)
-	w.Kubelet = func(start fake.Start) fake.PodState {
-		return map[string]fake.PodState{"1": fake.Stalled}[start.Values["db/a"]]
+	w.Kubelet = func(start fake.Start) fake.App {
+		return map[string]fake.App{"1": kubelet.StuckCreating}[start.Values["db/a"]]
 	}
 	w.Redeploy(web)
 	w.run(30 * time.Second)
@@ -83,12 +85,12 @@ func TestATemplateThatIsPutBackBeforeAPodRestartsIsAProblem(t *testing.T) {
 
 func TestARollDatedInTheFutureHoldsNoSlot(t *testing.T) {
 	w := newWorld(t, followDB, wholeDB)
-	b, future := w.step().Baseline, w.Now().AddDate(50, 0, 0)
-	w.Set("keyturn.deployment.web", baseline.DataKey, string(b.WithRoll(baseline.Roll{Started: future, SlotSince: future}).Encode()))
+	b, future := w.baseline(), w.Now().AddDate(50, 0, 0)
+	w.Set("keyturn.deployment.web", baseline.DataKey, string(b.WithRoll(baseline.Roll{Roll: history.Roll{Started: future}, SlotSince: future}).Encode()))
 	w.stall()
 	w.Redeploy(web)
-	if w.run(time.Second); !w.step().IsUnderWay() || !w.step().SlotSince.IsZero() {
-		t.Errorf("it is %s, with a slot since %s", w.step().State, w.step().SlotSince)
+	if w.run(time.Second); !w.step().IsRolling || !w.step().SlotSince.IsZero() {
+		t.Errorf("it is rolling: %v, with a slot since %s", w.step().IsRolling, w.step().SlotSince)
 	}
 }
 
@@ -102,7 +104,7 @@ func TestAPlantedSaltDoesNotMakeTheLiveHashATestOfGuesses(t *testing.T) {
 	w.run(time.Minute)
 	w.rotate("1", time.Minute)
 	planted.Rolls, planted.Objects[db.String()] = 1, baseline.EntryOf(planted.Salt, db, copies.Reading{All: true}, clustertest.Secret("db", "a", "1"))
-	if w.step().Baseline.Digest() != planted.Digest() {
+	if w.baseline().Digest() != planted.Digest() {
 		t.Fatal("the guess is not the right one, so this shows nothing")
 	}
 	if w.step().Template.LiveHash == planted.Digest() {

@@ -9,15 +9,6 @@ import (
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
-func (a *assessor) ask(pod *cluster.Pod, resourceVersion string) cluster.PodPast {
-	question := PodQuestion{Pod: pod.Key, UID: pod.UID, ResourceVersion: resourceVersion}
-	past, answered := a.facts.Answers.Pods[question]
-	if !answered && !slices.Contains(a.Questions.Pods, question) {
-		a.Questions.Pods = append(a.Questions.Pods, question)
-	}
-	return past
-}
-
 // isOlder reports whether a pod is plainly older than a value, or holds a copy
 // however young it is.
 func isOlder(pod *cluster.Pod, name marks.Name, value baseline.Seen) bool {
@@ -25,22 +16,18 @@ func isOlder(pod *cluster.Pod, name marks.Name, value baseline.Seen) bool {
 }
 
 // createdAfter reports whether it is certain that each of the pods is younger than a value.
-func (a *assessor) createdAfter(pods []*cluster.Pod, name marks.Name, value baseline.Seen) bool {
+func (a *Assessment) createdAfter(pods []*cluster.Pod, name marks.Name, value baseline.Seen) bool {
 	if slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return isOlder(pod, name, value) }) {
 		return false
 	}
-	all := true
-	for _, pod := range pods { // It asks all its questions at once.
-		if pod.Created.Equal(value.By) || value.SameTime {
-			all = a.ask(pod, value.ResourceVersion) == cluster.NotCreated && all
-		}
-	}
-	return all
+	return !slices.ContainsFunc(pods, func(pod *cluster.Pod) bool {
+		return (pod.Created.Equal(value.By) || value.SameTime) && a.facts.Past(pod, value.ResourceVersion) != cluster.NotCreated
+	})
 }
 
 // allCreatedAfter reports whether something else has replaced the pods already.
 // With no pods in sight that is not known.
-func (a *assessor) allCreatedAfter(name marks.Name, value baseline.Seen) bool {
+func (a *Assessment) allCreatedAfter(name marks.Name, value baseline.Seen) bool {
 	return len(a.Pods) > 0 && a.facts.Inventory.ListsPods() && a.createdAfter(a.Pods, name, value)
 }
 
@@ -51,7 +38,7 @@ func (o Observation) arrival() *baseline.Seen {
 
 // podsMissedArrival reports whether a pod may lack the content of an object that
 // did not exist when the baseline was last written.
-func (a *assessor) podsMissedArrival(input follow.Input, seen Observation) bool {
+func (a *Assessment) podsMissedArrival(input follow.Input, seen Observation) bool {
 	rewritten := seen.Changed.After(seen.created)
 	switch {
 	case input.Optional:
@@ -72,7 +59,7 @@ func (a *assessor) podsMissedArrival(input follow.Input, seen Observation) bool 
 		case started.Before(seen.Changed):
 			return true
 		default:
-			past := a.ask(pod, seen.ResourceVersion)
+			past := a.facts.Past(pod, seen.ResourceVersion)
 			missed = missed || past == cluster.HadStarted || past == cluster.PastUnknown && started.Equal(seen.Changed)
 		}
 	}

@@ -5,17 +5,18 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
+	"keyturn.dev/keyturn/internal/cluster/history"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
 )
 
-func (w *world) expectOutcome(want baseline.Outcome, holdsSlot bool) {
+func (w *world) expectOutcome(want history.Outcome, holdsSlot bool) {
 	w.t.Helper()
 	w.syncer.Sync()
-	if step := w.step(); step.Baseline.Last().Outcome != want || step.SlotSince.IsZero() == holdsSlot {
-		w.t.Fatalf("the roll is %+v with a slot since %s; want the outcome %q and a slot: %v", step.Baseline.Last(), step.SlotSince, want, holdsSlot)
+	if step := w.step(); w.baseline().Last().Outcome != want || step.SlotSince.IsZero() == holdsSlot {
+		w.t.Fatalf("the roll is %+v with a slot since %s; want the outcome %q and a slot: %v", w.baseline().Last(), step.SlotSince, want, holdsSlot)
 	}
 }
 
@@ -26,41 +27,44 @@ func TestARollFailsWhenANewPodCrashes(t *testing.T) {
 		w.Set("db", "a", "0")
 		w.Deploy(id, followDB, wholeDB)
 		w.expect("")
-		w.crashOn("bad")
+		w.crashOnBad()
 		w.Set("db", "a", "bad")
 		w.expect(changedA)
-		w.expectOutcome(baseline.Failed, false)
-		w.expectProblems(cluster.RollFailed)
+		w.Sleep(10 * time.Second)
+		w.expectOutcome(history.Failed, false)
+		w.expectProblems(cluster.Halted)
 		// The password has come into force.
 		w.Kubelet = nil
-		w.Settle()
-		w.expectOutcome(baseline.Completed, false)
+		w.Sleep(2 * time.Minute)
+		w.expectOutcome(history.Completed, false)
 		w.expectProblems()
 	}
 }
 
-func TestARollThatMakesNoProgressFailsAndASlowOneDoesNot(t *testing.T) {
+func TestARollThatMakesNoProgressFailsAndHaltsNothing(t *testing.T) {
+	w := newWorld(t, followDB, wholeDB)
+	w.stall()
+	w.change(0, changedA)
+	w.Sleep(9 * time.Minute)
+	w.expectOutcome(history.UnderWay, true)
+	w.Sleep(2 * time.Minute)
+	w.expectOutcome(history.Failed, false)
+	w.expectProblems(cluster.RollFailed)
+}
+
+func TestASlowRollGivesUpItsSlotAndDoesNotFail(t *testing.T) {
 	w := newWorld(t, followDB, wholeDB)
 	w.Patch(web, "spec: {replicas: 3}")
-	w.Sleep(time.Second)
-	w.Sleep(time.Second)
-	starts := 0
-	w.Kubelet = func(start fake.Start) fake.PodState {
-		if start.Values["db/a"] == "1" && len(w.Starts) >= starts {
-			return fake.Stalled
-		}
-		return fake.Ready
+	w.await()
+	w.Kubelet = func(start fake.Start) fake.App {
+		return map[string]fake.App{"1": kubelet.SlowStart(9 * time.Minute)}[start.Values["db/a"]]
 	}
-	w.Set("db", "a", "1")
-	w.expect(changedA)
-	w.expectOutcome(baseline.UnderWay, true)
-	for range 2 {
-		starts = len(w.Starts) + 1
-		w.Sleep(9 * time.Minute)
-	}
-	w.expectOutcome(baseline.UnderWay, false)
-	w.Sleep(10 * time.Minute)
-	w.expectOutcome(baseline.Failed, false)
+	w.rotate("1", 9*time.Minute)
+	w.expectOutcome(history.UnderWay, true)
+	w.run(17 * time.Minute)
+	w.expectOutcome(history.UnderWay, false)
+	w.run(2 * time.Minute)
+	w.expectOutcome(history.Completed, false)
 }
 
 func TestAWorkloadThatDoesNotGetWellHoldsASlotOnceAtMost(t *testing.T) {
@@ -68,11 +72,11 @@ func TestAWorkloadThatDoesNotGetWellHoldsASlotOnceAtMost(t *testing.T) {
 	w.stall()
 	for range 4 {
 		w.change(3*time.Minute, changedA)
-		w.expectOutcome(baseline.UnderWay, true)
+		w.expectOutcome(history.UnderWay, true)
 	}
 	for range 4 {
 		w.change(3*time.Minute, changedA)
-		w.expectOutcome(baseline.UnderWay, false)
+		w.expectOutcome(history.UnderWay, false)
 	}
 
 	never := emptyWorld(t)
@@ -81,7 +85,7 @@ func TestAWorkloadThatDoesNotGetWellHoldsASlotOnceAtMost(t *testing.T) {
 	never.Deploy(web, followDB, wholeDB)
 	never.expect("")
 	never.change(time.Minute, changedA)
-	never.expectOutcome(baseline.UnderWay, false)
+	never.expectOutcome(history.UnderWay, false)
 }
 
 func TestAPatchThatRestartsNothingIsNoRoll(t *testing.T) {
@@ -91,23 +95,23 @@ func TestAPatchThatRestartsNothingIsNoRoll(t *testing.T) {
 	if w.syncer.Sync(); w.step().Restarted || w.Events[0].Reason != cluster.NothingRestarted {
 		t.Errorf("it counts as a roll: %v; the Events are %v", w.step().Restarted, w.Events)
 	}
-	w.expectOutcome(baseline.NothingRestarted, false)
+	w.expectOutcome(history.NothingRestarted, false)
 }
 
 func TestADeclaredKindHasRolledOnceAPodRestarts(t *testing.T) {
 	pool, err := kinds.Declare("Pool.example.com=spec.workers")
 	clustertest.Must(t, err)
-	for restarts, want := range map[bool]baseline.Outcome{true: baseline.Completed, false: baseline.NothingRestarted} {
+	for restarts, want := range map[bool]history.Outcome{true: history.Completed, false: history.NothingRestarted} {
 		c := fake.New(t, pool)
 		w := &world{Namespace: c.Namespace("apps"), t: t, syncer: c.NewSyncer(), id: "Pool.example.com/web"}
 		w.Set("db", "a", "0")
 		w.Apply("{apiVersion: example.com/v1, kind: Pool, metadata: {name: web, annotations: {" + followDB + "}}, spec: {workers: {spec: {volumes: [" + wholeDB + "]}}}}")
 		w.Apply("{kind: Pod, metadata: {name: web-0, ownerReferences: [{apiVersion: example.com/v1, kind: Pool, name: web, uid: " +
 			string(w.Get(w.id).GetUID()) + "}]}, spec: {volumes: [" + wholeDB + "]}}")
-		w.Settle()
+		w.await()
 		w.expect("")
 		w.change(time.Minute, changedA)
-		w.expectOutcome(baseline.UnderWay, true)
+		w.expectOutcome(history.UnderWay, true)
 		if w.Sleep(time.Minute); restarts {
 			w.Restart("web-0")
 		}

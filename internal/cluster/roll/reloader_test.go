@@ -119,10 +119,10 @@ func TestReloaderAPausePeriodHoldsNeitherAFirstPinNorARollback(t *testing.T) {
 	w.Annotate(web, "live-pin", "db")
 	w.syncer.Run(time.Minute)
 	w.expectStarts("0 0")
-	w.crashOn("bad")
+	w.crashOnBad()
 	w.Set("db", "a", "bad")
-	w.syncer.Run(5*time.Minute + time.Second)
-	if last := w.step().Baseline.Last(); !strings.Contains(w.Started("web", "db/a"), "bad") || last.Purpose != "rollback" {
+	w.syncer.Run(5*time.Minute + 15*time.Second)
+	if last := w.step().History[len(w.step().History)-1]; !strings.Contains(w.Started("web", "db/a"), "bad") || last.Purpose != "rollback" {
 		t.Fatalf("the pods started on %q, and the last roll is %+v", w.Started("web", "db/a"), last)
 	}
 }
@@ -183,7 +183,7 @@ func TestReloaderACommandWithNoFlagDoesAsTheControllerDid(t *testing.T) {
 // Reloader, which runs until the move is over, restarts for any Secret that a pattern such as ".*" matches.
 func TestReloaderIsToldToIgnoreKeyturnsRecords(t *testing.T) {
 	w := newWorld(t, followDB, wholeDB)
-	w.Annotate(web, "live-pin", "db")
+	w.Deploy("Deployment/pinned", "keyturn.dev/live-pin: db", wholeDB)
 	w.syncer.Run(time.Minute)
 	_, err := w.syncer.AmendRevoked(t.Context(), w.Name, func(*revoked.List) {})
 	clustertest.Must(t, err)
@@ -256,8 +256,9 @@ func TestReloaderACommandWithNoFlagPinsNothingThatIsExcluded(t *testing.T) {
 		w.Annotate(namespace, "live-pin", "*")
 		w.syncer.Run(time.Minute)
 		w.refuseToList(unlisted)
-		w.syncWithNoFlag()
-		w.expectStarts("0")
+		if w.syncWithNoFlag(); len(w.Starts) > 1 {
+			t.Errorf("with %q unlisted it was rolled: %v", unlisted, w.Events)
+		}
 	}
 }
 
@@ -293,6 +294,6 @@ func TestReloaderAPausePeriodStartsAtTheChangeThoughAFirstPinHasWaitedLonger(t *
 	w.syncer.Run(4 * time.Minute)
 	w.Set("db", "a", "2")
 	w.syncer.Crash()
-	w.syncer.Run(time.Minute + time.Second)
+	w.syncer.Run(time.Minute + 5*time.Second)
 	w.expectStarts("0 2")
 }

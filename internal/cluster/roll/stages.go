@@ -4,260 +4,228 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/follow"
-	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/cluster/health"
+	"keyturn.dev/keyturn/internal/cluster/history"
+	"keyturn.dev/keyturn/internal/cluster/schedule"
+	"keyturn.dev/keyturn/internal/cluster/standing"
+	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
-	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// reader is one workload's part in the rotation of one object.
+// Pinned is how the readers with pins stand. They go first, since they can go back.
+type Pinned interface {
+	// Holds says why a workload of an order must not be given some keys of an object at a resourceVersion, or returns nil.
+	Holds(name marks.Name, resourceVersion string, reading copies.Reading, order int) *schedule.Wait
+	// IsGood reports whether the current value of a key is.
+	IsGood(name marks.Name, key string) bool
+}
+
+// Stages is the part that each workload of a namespace has in the rotation of each object that it follows.
+type Stages struct {
+	readers map[marks.Name][]reader
+	// halting are those that have failed on a value.
+	halting []*Assessment
+	// unassessed are the followers that could not be.
+	unassessed []*follow.Follower
+}
+
 type reader struct {
 	*Assessment
-	object ObjectState
-	input  follow.Input
-	// roll is the one that brought it the current value, if its last roll for the object did.
-	roll *baseline.Roll
+	object  *object
+	reading copies.Reading
 }
 
-// Stage has each roll that is Due wait for the readers that go before it. It takes
-// the assessments of one namespace, and the followers that could not be assessed.
-//
-// Twelve Deployments read one Secret, which changes. All are Due, and none has
-// proved the value, so the one that risks least stays Due and the others wait.
-// They still wait while it rolls and soaks. Then they are all Due.
-func Stage(assessments []*Assessment, unassessed []*follow.Follower) {
-	readers := map[marks.Name][]reader{}
-	var objects []marks.Name
+// NewStages takes the assessments of one namespace, after Gate.
+func NewStages(assessments []*Assessment, unassessed []*follow.Follower) Stages {
+	s := Stages{readers: map[marks.Name][]reader{}, unassessed: unassessed}
 	for _, a := range assessments {
-		for i, o := range a.Objects {
-			if r := (reader{Assessment: a, object: o, input: a.Inputs[i], roll: a.rollTo(o)}); r.isStaged() {
-				if readers[o.ID] = append(readers[o.ID], r); r.needs() && !slices.Contains(objects, o.ID) {
-					objects = append(objects, o.ID)
-				}
+		if a.Baseline.Rejection != nil {
+			s.halting = append(s.halting, a)
+		}
+		for i := range a.objects {
+			if r := (reader{a, &a.objects[i], a.Inputs[i].Reading}); !r.object.isLeftOut {
+				r.noteArrival()
+				s.readers[r.object.ID] = append(s.readers[r.object.ID], r)
 			}
 		}
 	}
-	slices.SortFunc(objects, marks.Name.Compare)
-	// A stated order first, for all objects, so that none that it holds is chosen to go first.
-	for _, name := range objects {
-		awaitUnassessed(name, readers[name], unassessed)
-		awaitLowerOrders(name, readers[name])
-	}
-	// By an order that is the same for every object, so no two wait for each other.
-	canGo := map[cluster.Key]bool{}
-	for _, a := range assessments {
-		canGo[a.Key] = a.State == Due || a.Wait != nil && a.Wait.Reason == cluster.Debouncing
-	}
-	for _, name := range objects {
-		awaitFirst(name, readers[name], canGo)
-	}
+	return s
 }
 
-func (a *Assessment) rollTo(o ObjectState) *baseline.Roll {
-	for _, roll := range slices.Backward(a.Baseline.History) {
-		if change := roll.Change(o.ID); change != nil {
-			if o.Cause.bringsValue() || o.Behind || roll.Purpose == baseline.Rollback {
-				return nil
-			}
-			// If another roll has followed, that one says how it stands. A write to a key
-			// that it does not read leaves it no further than it was.
-			last := a.Baseline.Last()
-			switch isCurrent := change.Content == o.content; {
-			case roll.Outcome != baseline.Completed && (isCurrent || last.Outcome == baseline.UnderWay || last.Outcome == baseline.Failed):
-				return last
-			case !isCurrent:
-				return nil
-			}
-			return &roll
+func (r reader) needs() bool { return r.Next != nil && r.object.callsForRoll() }
+
+func (r reader) noteArrival() {
+	last, o := r.Baseline.Last(), r.object
+	for _, roll := range r.Baseline.History {
+		if roll.Change(o.ID) != nil {
+			o.RolledAt, o.LiveHash = roll.Started, roll.LiveHash
 		}
 	}
-	return nil
-}
-
-func (r reader) needs() bool {
-	return r.object.callsForRoll() && r.object.Cause.bringsValue() && r.Next != nil
-}
-
-func (r reader) isStaged() bool {
-	pinned := r.object.Pin != "" || r.object.step == pinToCurrent || r.input.Pin != follow.NotChosen && r.object.NotPinned != nil && r.object.NotPinned.IsFault
-	return r.needs() && (r.Order != nil || pinned && r.Next.roll.Guarded) || r.roll != nil && (r.Order != nil || r.roll.Guarded) || r.object.Behind
-}
-
-func (r reader) order() int {
-	if r.Order == nil {
-		return 0
-	}
-	return *r.Order
-}
-
-// hold has the reader wait, if it is Due and may not pass.
-func (r reader) hold(format string, args ...any) {
-	hasHadItsTurn := r.retries && (r.Baseline.Rejection.Covers(r.object.ID) || r.Baseline.Rejection.TookAlong(r.object.ID))
-	passes := r.passesStages || r.onlyStageOf.Name != "" && r.onlyStageOf != r.object.ID
-	if r.needs() && r.State == Due && !passes && !hasHadItsTurn {
-		*r.Assessment = r.waiting(Wait{Reason: cluster.AwaitingStage, Message: fmt.Sprintf(format, args...)})
+	if o.Cause == standing.NoCause && last != nil && last.Change(o.ID) != nil {
+		o.IsArriving, o.HasArrived = r.IsRolling, last.Outcome == history.Completed && r.Assessment.reading.IsSteady && r.hasFreshPods()
 	}
 }
 
-// holdForRetry is hold behind a reader that was undone, which takes a person to end.
-func (r reader) holdForRetry(first string) {
-	wasDue := r.State == Due
-	r.hold("%s, and its roll to this value was undone; run `kubectl keyturn retry -n %s %s`", first, r.Namespace, r.object.ID)
-	r.IsOverdue = r.IsOverdue || wasDue && r.State != Due
+// hasFreshPods is false for pods from before the last write. A value that comes back may have been switched off since.
+func (r reader) hasFreshPods() bool {
+	written := r.facts.Observations[r.object.ID].Changed
+	return len(r.Pods) > 0 && !slices.ContainsFunc(r.Pods, func(pod *cluster.Pod) bool { return pod.LastStarted.Before(written) })
 }
 
-// awaitUnassessed allows for a reader that may be proving the value, or have failed on it.
-func awaitUnassessed(name marks.Name, readers []reader, unassessed []*follow.Follower) {
-	for _, f := range unassessed {
-		if slices.ContainsFunc(f.Inputs, func(i follow.Input) bool { return i.ID == name && (i.Pin != follow.NotChosen || f.Order != nil) }) {
-			for _, r := range readers {
-				r.hold("%s reads %s too, and how it stands cannot be read", f.Key, name)
-			}
-		}
-	}
+// proves reports whether the reader's pods have got through their soak on the current value.
+func (r reader) proves() bool {
+	return r.object.Cause == standing.NoCause && r.Assessment.reading.Result == health.Passed && r.hasFreshPods()
+}
+
+// tries reports whether its last roll has brought the current value, and has yet to show whether that works.
+func (r reader) tries() bool {
+	last := r.Baseline.Last()
+	return r.object.Cause == standing.NoCause && last != nil && last.Change(r.object.ID) != nil && r.StartsPods() && r.Assessment.reading.Result < health.Passed &&
+		(r.IsRolling || last.Outcome == history.Completed && r.facts.Now.Before(last.Ended.Add(r.policy.SoakOf(r.Follower)+r.policy.Timeout)))
 }
 
 // isThrough reports whether readers of a higher order may go.
 func (r reader) isThrough() bool {
 	switch {
-	case r.needs() || r.object.Behind:
+	case r.Assessment.reading.State == health.Empty:
+		return true
+	case r.needs() || r.tries() || r.IsManual() && len(r.object.StalePods) > 0:
 		return false
-	case r.roll.Outcome == baseline.Failed:
-		return r.OnFailure == follow.Continue
-	case r.roll.Outcome == baseline.NothingRestarted:
-		return !slices.ContainsFunc(r.Pods, func(pod *cluster.Pod) bool { return !pod.Ready() || !r.roll.Made(pod.Template.Marks) })
 	}
-	return r.roll.Outcome != baseline.UnderWay
+	return r.Failure == "" || r.OnFailure == follow.Continue
 }
 
-func awaitLowerOrders(name marks.Name, readers []reader) {
-	var lowest *reader
-	for i, r := range readers {
-		if !r.isThrough() && (lowest == nil || r.order() < lowest.order()) {
-			lowest = &readers[i]
+// Lowest returns the reader of an object that has the lowest order among those not yet healthy on it, or nil.
+func (s Stages) Lowest(name marks.Name) (lowest *Assessment) {
+	for _, r := range s.readers[name] {
+		if (lowest == nil || r.Rank() < lowest.Rank()) && !r.isThrough() {
+			lowest = r.Assessment
 		}
 	}
-	for _, r := range readers {
-		switch {
-		case lowest == nil || r.order() <= lowest.order():
-		case lowest.object.Behind:
-			r.holdForRetry(fmt.Sprintf("%s has a lower %s", lowest.Key, marks.Order))
-		default:
-			r.hold("%s has a lower %s, and is not yet healthy on this value of %s", lowest.Key, marks.Order, name)
+	return lowest
+}
+
+// HaltedBy returns a workload that has failed on something that is read of an object, or nil.
+func (s Stages) HaltedBy(name marks.Name, reading copies.Reading) *Assessment {
+	for _, a := range s.halting {
+		if slices.ContainsFunc(a.Baseline.Rejection.Changes, func(c baseline.Suspect) bool {
+			return c.Object == name && (len(c.Keys) == 0 || c.Keys[0] == baseline.AllKeys || slices.ContainsFunc(c.Keys, reading.Reads))
+		}) {
+			return a
 		}
 	}
+	return nil
 }
 
-// proves reports whether the reader's pods have shown that the keys work.
-func (r reader) proves(keys []string) bool {
-	return r.roll != nil && r.roll.Outcome == baseline.Completed && !r.roll.Untried && r.soaks(*r.roll) && len(r.Pods) > 0 &&
-		!slices.ContainsFunc(r.Pods, func(pod *cluster.Pod) bool { return pod.Failing() || pod.HasUnbound() }) &&
-		!slices.ContainsFunc(keys, func(key string) bool { return !r.input.Reads(key) })
+// Halted returns the wait of a workload whose new pods would get a value that another has failed on, or nil.
+func (a *Assessment) Halted(s Stages) *schedule.Wait {
+	for i, o := range a.objects {
+		if by := s.HaltedBy(o.ID, a.Inputs[i].Reading); o.callsForRoll() && by != nil && by != a {
+			return schedule.Halted(o.ID, by.String(), time.Time{})
+		}
+	}
+	return nil
 }
 
-// isProvedBy passes over a proof from before the reader was rolled to another value.
-// A password that comes back may have been switched off since.
-func (r reader) isProvedBy(provers []reader) bool {
-	for _, roll := range slices.Backward(r.Baseline.History) {
-		if change := roll.Change(r.object.ID); change != nil && change.Content != "" {
-			if change.Content != r.object.content {
-				provers = slices.DeleteFunc(slices.Clone(provers), func(p reader) bool { return p.roll.Started.Before(roll.Started) })
+// Hold has each roll that is due wait for a halt, and for the readers that go before it.
+//
+// Twelve Deployments read one Secret, which changes. All are due, and none has
+// proved the value, so the one that risks least stays due and the others wait.
+// They still wait while it rolls and soaks. Then they are all due.
+func (s Stages) Hold(pinned Pinned) {
+	var objects []marks.Name
+	for name, readers := range s.readers {
+		if slices.ContainsFunc(readers, reader.needs) {
+			objects = append(objects, name)
+		}
+	}
+	slices.SortFunc(objects, marks.Name.Compare)
+	// Halts and orders first, for all objects, so that none that they hold is chosen to go first.
+	for _, name := range objects {
+		lowest := s.Lowest(name)
+		for _, r := range s.readers[name] {
+			if r.needs() && (r.Wait == nil || r.Wait.IsPlanned()) {
+				s.holdOne(r, lowest, pinned)
 			}
-			break
 		}
 	}
-	return len(provers) > 0 && !slices.ContainsFunc(r.object.Keys, func(key string) bool {
-		return !slices.ContainsFunc(provers, func(p reader) bool { return p.proves([]string{key}) })
-	})
-}
-
-// wasUndoneUnproved reports whether the reader was taken off the current value before its roll to that had completed.
-func (r reader) wasUndoneUnproved() bool {
-	i := r.lastRotation(r.object.ID)
-	if !r.object.Behind || i < 0 {
-		return false
+	for _, name := range objects {
+		s.awaitFirst(name, pinned)
 	}
-	roll := r.Baseline.History[i]
-	return r.broughtCurrent(roll, r.object.ID) && roll.Outcome != baseline.Completed && !roll.Served
 }
 
-// canProve goes by the next roll, which does not count keyturn's own unfinished one as
-// ill health. That one may have shown that new pods do not come to read a value.
-func (r reader) canProve() bool {
-	return r.startsPods() && !r.Next.roll.WasUnhealthy && !slices.ContainsFunc(r.Pods, cannotStart)
+func (s Stages) holdOne(r reader, lowest *Assessment, pinned Pinned) {
+	name := r.object.ID
+	wait := pinned.Holds(name, r.object.version, r.reading, r.Rank())
+	switch i := slices.IndexFunc(s.unassessed, func(f *follow.Follower) bool { return f.Follows(name) }); {
+	case r.leavesRevoked():
+		return
+	case r.Halted(s) != nil:
+		wait = r.Halted(s)
+	case wait != nil:
+	case lowest != nil && lowest.Rank() < r.Rank():
+		wait = schedule.AwaitsOrder(name, lowest.String())
+	case i >= 0 && s.unassessed[i].Order != nil:
+		wait = &schedule.Wait{Reason: cluster.AwaitingStage, Message: fmt.Sprintf("%s reads %s too, and how it stands cannot be read", s.unassessed[i].Key, name)}
+	}
+	if wait != nil && (wait.Reason != cluster.AwaitingStage || r.Wait == nil && !r.isHurried && r.StartsPods()) {
+		r.Wait = wait
+	}
 }
 
-// awaitFirst lets one of those that state no order go alone, until the keys that
-// each needs are proved.
-func awaitFirst(name marks.Name, readers []reader, canGo map[cluster.Key]bool) {
+// awaitFirst lets one reader go alone, until the keys that each needs are proved. One that starts
+// no pod, or is told to go on after a failure, has no part in that.
+func (s Stages) awaitFirst(name marks.Name, pinned Pinned) {
 	var provers, unproved []reader
-	var moving, undone *reader
-	for i, r := range readers {
+	var first *reader
+	for i, r := range s.readers[name] {
 		switch {
-		case r.Order == nil && r.wasUndoneUnproved():
-			undone = &readers[i]
-		case r.Order == nil && r.State == Urgent && r.needs() && !r.Next.roll.WasUnhealthy:
-			// It goes now in any case, and will show whether the value works.
-			r.roll = &r.Next.roll
-			moving = &r
-		case r.Order != nil || r.roll == nil:
-		case r.proves(nil):
+		case r.proves():
 			provers = append(provers, r)
-		case r.roll.Outcome == baseline.UnderWay && (moving == nil || moving.roll.WasUnhealthy):
-			moving = &readers[i]
+		case r.tries() && r.OnFailure != follow.Continue:
+			first = &s.readers[name][i]
 		}
 	}
-	for _, r := range readers {
-		if r.Order == nil && r.needs() && canGo[r.Key] && !r.isProvedBy(provers) {
+	isUnproved := func(key string) bool {
+		return !pinned.IsGood(name, key) && !slices.ContainsFunc(provers, func(p reader) bool { return key == "" || key == baseline.AllKeys || p.reading.Reads(key) })
+	}
+	for _, r := range s.readers[name] {
+		keys := r.object.Keys
+		if len(keys) == 0 {
+			keys = []string{""}
+		}
+		if r.needs() && (r.Wait == nil || r.Wait.Reason == cluster.Debouncing) && r.StartsPods() && r.OnFailure != follow.Continue && slices.ContainsFunc(keys, isUnproved) {
 			unproved = append(unproved, r)
 		}
 	}
-	if len(unproved) == 0 {
-		return
-	}
-	// Whoever undid it may have seen it fail before keyturn could.
-	if undone != nil && moving == nil {
-		for _, r := range unproved {
-			r.holdForRetry(fmt.Sprintf("%s tried %s first", undone.Key, name))
-		}
-		return
-	}
-	first := slices.MinFunc(unproved, byRisk)
-	// One that was unhealthy already may take until its timeout to prove nothing.
-	if moving != nil && (!moving.roll.WasUnhealthy || !first.canProve()) {
-		first = *moving
+	if first == nil && len(unproved) > 0 {
+		first = new(slices.MinFunc(unproved, byRisk))
 	}
 	for _, r := range unproved {
-		if r.Key != first.Key {
-			r.hold("%s tries this value of %s first", first.Key, name)
+		if r.Assessment != first.Assessment && r.Wait == nil && !r.isHurried {
+			r.Wait, first.IsWatched = schedule.AwaitsTry(name, first.String()), first.Next == nil
 		}
 	}
 }
 
-// byRisk puts first the reader that can prove a value, and loses least if it is bad.
+// byRisk is the same for every object, so no two wait for each other. One that the last value has
+// harmed goes first, since it has nothing to lose. Then come those that can prove a value.
 func byRisk(a, b reader) int {
-	rank := func(later bool) int {
-		if later {
+	rank := func(r reader) int {
+		switch {
+		case r.facts.IsUnwritable:
+			return 3
+		case r.failedOnAValue():
+			return 0
+		case r.Assessment.reading.State == health.Healthy:
 			return 1
 		}
-		return 0
-	}
-	return cmp.Or(rank(!a.canProve())-rank(!b.canProve()), a.risk()-b.risk(), rank(a.Status.Replicas < 2)-rank(b.Status.Replicas < 2), a.Compare(b.Key))
-}
-
-func (r reader) risk() int {
-	switch {
-	case r.Status.Strategy == kinds.Surge && !r.isRollout():
-		return 0
-	case r.Status.Strategy == kinds.Surge: // Its steps can take hours.
-		return 1
-	case r.GroupKind() == refs.Deployment:
 		return 2
-	case r.Kind != refs.StatefulSet.Kind:
-		return 3
 	}
-	return 4
+	return cmp.Or(rank(a)-rank(b), a.Risk()-b.Risk(), a.Compare(b.Key))
 }

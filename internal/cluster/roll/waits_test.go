@@ -47,7 +47,10 @@ func TestANamespaceThatCannotBeReadChangesNothing(t *testing.T) {
 	w.Set("tls", "a", "1")
 	w.expect("NamespaceUnreadable")
 	w.Intercept = nil
-	w.expect("secret/db changed (a); secret/tls changed (a)")
+	w.run(time.Minute)
+	if w.expectStarts("0 1"); w.Started("web", "tls/a") != "0 1" {
+		t.Errorf("the two changes took the starts %v", w.Starts)
+	}
 	if got := w.Started("other", "db/a"); got != "0 1" {
 		t.Errorf("the workload that only the namespace covers started on %q", got)
 	}
@@ -168,7 +171,7 @@ func TestExpiryAfterARollWhoseEndWasNotSeenBeforeTheNextChange(t *testing.T) {
 	w := tlsWorld(t, ca.IssueAt(t, "web", fake.Epoch, 30*day))
 	w.Set("tls", "tls.crt", held.Certificate, "tls.key", held.Key)
 	w.syncer.Sync()
-	w.Settle()
+	w.await()
 	w.Sleep(day)
 	w.Annotate(web, "paused", "true")
 	w.Set("tls", "tls.crt", next.Certificate, "tls.key", next.Key)
@@ -260,5 +263,18 @@ func TestRegularRotationIsNoLoop(t *testing.T) {
 	w.stall()
 	for range 10 {
 		w.change(day, changedA)
+	}
+}
+
+func TestACertificateThatWouldExpireDoesNotWaitForAWindow(t *testing.T) {
+	ca := clustertest.NewCA(t, "ca")
+	for lifetime, want := range map[time.Duration]int{5 * day: 2, 7 * day: 1} {
+		w := tlsWorld(t, ca.IssueAt(t, "web", fake.Epoch, lifetime))
+		w.Annotate(web, "window", "Sun 00:00-01:00")
+		leaf := ca.IssueAt(t, "web", fake.Epoch, 90*day)
+		w.Set("tls", "tls.crt", leaf.Certificate, "tls.key", leaf.Key)
+		if w.run(time.Hour); len(w.Starts) != want {
+			t.Errorf("with a certificate for %s there were %d starts, want %d", lifetime, len(w.Starts), want)
+		}
 	}
 }

@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/baseline"
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 	"keyturn.dev/keyturn/internal/cluster/ops"
-	"keyturn.dev/keyturn/internal/cluster/roll"
 )
 
 const (
@@ -61,7 +63,7 @@ func (w *world) expect(want string) {
 	if got != want || step.Err != nil {
 		w.t.Fatalf("got %q and the error %v, want %q", got, step.Err, want)
 	}
-	w.Settle()
+	w.await()
 	w.syncer.Sync()
 	writes := len(w.Writes())
 	if w.syncer.Sync(); len(w.Writes()) > writes {
@@ -69,11 +71,19 @@ func (w *world) expect(want string) {
 	}
 }
 
-func (w *world) expectState(want roll.State) {
-	w.t.Helper()
-	if w.syncer.Sync(); w.step().State != want {
-		w.t.Fatalf("the state is %s, want %s", w.step().State, want)
+// await lets time pass, with keyturn away, until each rollout has ended or plainly will not.
+func (w *world) await() {
+	for _, id := range slices.Concat(w.IDs("Deployment"), w.IDs("StatefulSet"), w.IDs("DaemonSet"), []string{w.id}) {
+		w.Await(id)
 	}
+}
+
+// baseline returns web's, as it is stored.
+func (w *world) baseline() baseline.Baseline {
+	w.t.Helper()
+	b, err := baseline.Parse(w.Data("Secret/" + baseline.Name(w.Key(w.id)).Name)[baseline.DataKey])
+	clustertest.Must(w.t, err)
+	return *b
 }
 
 func (w *world) expectStarts(want string) {
@@ -99,16 +109,16 @@ func (w *world) pod() string { return w.Running("web")[0].Pod.Name }
 
 // stall keeps new pods from starting until resume is called.
 func (w *world) stall() (resume func()) {
-	w.Kubelet = func(fake.Start) fake.PodState { return fake.Stalled }
-	return func() { w.Kubelet = nil; w.Settle() }
+	w.Kubelet = func(fake.Start) fake.App { return kubelet.StuckCreating }
+	return func() { w.Kubelet = nil; w.await() }
 }
 
-func (w *world) crashOn(value string) {
-	w.Kubelet = func(start fake.Start) fake.PodState {
-		if start.Values["db/a"] == value {
-			return fake.Crashing
+func (w *world) crashOnBad() {
+	w.Kubelet = func(start fake.Start) fake.App {
+		if start.Values["db/a"] == "bad" {
+			return kubelet.Crashes
 		}
-		return fake.Ready
+		return kubelet.Works
 	}
 }
 

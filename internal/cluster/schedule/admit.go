@@ -1,6 +1,6 @@
 // Package schedule decides when a roll that is due may start: once its content
-// has stopped changing, and when there is a slot for it. It makes no request
-// and reads no clock.
+// has stopped changing, if no pause, window or loop stands in its way, and when
+// there is a slot for it. It makes no request and reads no clock.
 package schedule
 
 import (

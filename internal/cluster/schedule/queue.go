@@ -64,21 +64,27 @@ func (q *Queue) Report(namespace string, rolling, due []Roll, now time.Time) {
 			q.slots[roll.Key] = slot{since: cluster.Earliest(roll.Since, now)}
 		}
 	}
-	has := func(rolls []Roll, key cluster.Key) bool {
-		return slices.ContainsFunc(rolls, func(roll Roll) bool { return roll.Key == key })
-	}
+	isRolling, isDue := keysOf(rolling), keysOf(due)
 	for key, s := range q.slots {
 		switch {
 		case key.Namespace != namespace:
-		case has(rolling, key):
+		case isRolling[key]:
 			q.slots[key] = slot{since: s.since, begun: true}
-		case s.begun || !has(due, key):
+		case s.begun || !isDue[key]:
 			delete(q.slots, key)
 		}
 	}
 	if q.waiting[namespace] = due; len(due) == 0 {
 		delete(q.waiting, namespace)
 	}
+}
+
+func keysOf(rolls []Roll) map[cluster.Key]bool {
+	keys := make(map[cluster.Key]bool, len(rolls))
+	for _, roll := range rolls {
+		keys[roll.Key] = true
+	}
+	return keys
 }
 
 // Admit gives out the free slots, and returns the namespaces that got one.

@@ -25,7 +25,7 @@ type listing struct {
 }
 
 var watched = []refs.GroupKind{
-	{Kind: string(refs.Secret)}, cluster.NamespaceKind, refs.Deployment, refs.StatefulSet, refs.DaemonSet, refs.ReplicaSet, refs.ControllerRevision, refs.Pod,
+	{Kind: string(refs.Secret)}, cluster.NamespaceKind, refs.Deployment, refs.StatefulSet, refs.DaemonSet, refs.ReplicaSet, refs.ControllerRevision, refs.Pod, cluster.RecordKind,
 }
 
 // Inventories of one namespace are read from the server, as in the controller.
@@ -37,7 +37,9 @@ func (c *cache) Inventories(ctx context.Context, scope string) []*cluster.Invent
 	add := func(r cluster.Record) { fresh[r.Identify().GroupKind()] = append(fresh[r.Identify().GroupKind()], r) }
 	for _, s := range w.spaces {
 		inv := s.Peek()
-		add(inv.Namespace)
+		if add(inv.Namespace); inv.Rotations != nil {
+			add(inv.Rotations)
+		}
 		for _, r := range inv.Objects {
 			add(r)
 		}
@@ -65,5 +67,9 @@ func (c *cache) Inventories(ctx context.Context, scope string) []*cluster.Invent
 	if c.isBehind = len(lagging) > 0; c.isBehind {
 		w.log("  the cache lags for %v", lagging)
 	}
-	return cluster.Gather("", records, nil)
+	all := cluster.Gather("", records, nil)
+	for _, inv := range all {
+		inv.Kinds = w.Registry
+	}
+	return all
 }

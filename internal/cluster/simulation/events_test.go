@@ -28,6 +28,9 @@ var events = []event{
 	{2, (*world).scale},
 	{2, (*world).pause},
 	{2, (*world).collect},
+	{1, (*world).outage},
+	{1, (*world).switchOff},
+	{1, (*world).oomKill},
 	{2, func(w *world, _ *space, _ *workload) { w.calm(); w.changeFaults() }},
 }
 
@@ -52,7 +55,8 @@ func (w *world) rotate(s *space, _ *workload) {
 	switch former := pick(w, s.written[name]...); {
 	case name != followed && w.chance(0.35):
 		w.counts["bad rotations"]++
-		value = pick(w, bad, bad, late) + "-" + value
+		value = pick(w, bad, bad, soon, late, picky) + "-" + value
+		s.isTroubled = true
 	case former != s.current(name) && !isBad(former) && w.chance(0.3):
 		value = former
 	}
@@ -62,13 +66,13 @@ func (w *world) rotate(s *space, _ *workload) {
 func (w *world) write(s *space, name, value string) {
 	w.log("%s: write %s to %s", s.Name, value, name)
 	s.Set(name, key, value)
-	s.writtenInSync = true
+	delete(s.off, value)
 	// keyturn cannot know of a value that is taken back before it looks.
 	isNew := !slices.Contains(s.written[name], value)
 	s.written[name] = append(s.written[name], value)
-	s.startOver()
 	for _, l := range s.workloads {
-		if isNew {
+		// A cache that lags can show an undo after a write that followed it.
+		if clear(l.moves); isNew && w.Now().Sub(l.setBackAt) > maxLag {
 			delete(l.undone, name)
 		}
 		if l.undoneAt[name] == value {
@@ -80,7 +84,7 @@ func (w *world) write(s *space, name, value string) {
 	}
 }
 
-// startOver is for an event after which any value may be tried afresh.
+// startOver is for what a person does, after which any value may be tried afresh.
 func (s *space) startOver() {
 	clear(s.triedBy)
 	for _, l := range s.workloads {
@@ -101,7 +105,7 @@ func (w *world) rolloutUndo(s *space, l *workload) {
 	after, _ := s.record(l)
 	w.log("%s: rollout undo %s, to %v", s.Name, l.id, s.values(after.Template.Marks))
 	s.startOver()
-	l.unguarded = s.isOnBadValue(l)
+	l.unguarded, l.setBackAt = s.isOnBadValue(l), w.Now()
 	for original, suffix := range after.Template.Pins {
 		name, _ := after.Template.Pins.Copy(original)
 		l.undone[original.Name] = l.undone[original.Name] || suffix != before.Template.Pins[original]
@@ -141,6 +145,29 @@ func (w *world) evict(s *space, l *workload) {
 	_, pods := s.record(l)
 	for _, pod := range pods {
 		s.Remove(pod.String())
+	}
+}
+
+func (w *world) outage(s *space, _ *workload) {
+	w.log("%s: set outage to %v", s.Name, !s.outage)
+	s.outage, s.isTroubled = !s.outage, true
+}
+
+// switchOff has the server take only the current password, if that is good.
+func (w *world) switchOff(s *space, _ *workload) {
+	if isBad(s.current(db)) {
+		return
+	}
+	w.log("%s: switch off all of %s but %s", s.Name, db, s.current(db))
+	for _, value := range s.written[db] {
+		s.off[value], s.isTroubled = value != s.current(db), true
+	}
+}
+
+func (w *world) oomKill(s *space, l *workload) {
+	if running := s.Running(l.name); len(running) > 0 {
+		w.log("%s: OOM kill of %s", s.Name, running[0].Pod)
+		s.OOMKill(running[0].Pod.Name)
 	}
 }
 
@@ -211,25 +238,33 @@ func (w *world) letWork() {
 func (w *world) calm() {
 	w.log("calm")
 	w.faults.weather = weather{}
-	w.run(90 * time.Minute)
+	for _, s := range w.spaces {
+		s.outage = false
+	}
+	w.run(100 * time.Minute) // The last retry of a halted value comes within that.
 	w.checkCaughtUp()
 }
 
-// finish does what is left to the users: they end each pause and each undo, and replace each bad value.
+// finish does what is left to the users: they end each pause, undo and halt, give each workload a pod, and replace each bad value.
 func (w *world) finish() {
 	w.calm()
 	for _, s := range w.spaces {
 		w.setPaused(s, "Namespace/"+s.Name, &s.paused, false)
 		for _, l := range s.workloads {
-			w.setPaused(s, l.id, &l.paused, false)
+			if w.setPaused(s, l.id, &l.paused, false); s.isEmpty(l) {
+				s.Patch(l.id, "spec: {replicas: 1}")
+			}
 		}
 		for _, name := range pinned {
 			if isBad(s.current(name)) {
 				w.write(s, name, name+"-last")
 			}
 		}
+	}
+	w.run(20 * time.Minute)
+	for _, s := range w.spaces {
 		for _, name := range pinned {
-			if slices.ContainsFunc(s.workloads, func(l *workload) bool { return l.undone[name] }) {
+			if slices.ContainsFunc(s.workloads, func(l *workload) bool { return l.undone[name] }) || !isBad(s.current(name)) && w.isHalted(s, name) {
 				w.retryOf(s, name)
 			}
 		}

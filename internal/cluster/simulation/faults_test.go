@@ -117,9 +117,6 @@ func (w *world) command(s *space, title string, run func(context.Context, cli.Se
 }
 
 func (w *world) sync() {
-	for _, s := range w.spaces {
-		s.writtenInSync = false
-	}
 	p := &process{isController: true, cancel: func() {}}
 	if w.as(p, w.controller.Sync); p.crashed {
 		w.controller.Crash()
@@ -134,6 +131,7 @@ func (w *world) run(period time.Duration) {
 		version, faults := w.Version(), w.counts["crashes"]+w.counts["API errors"]
 		w.sync()
 		w.Step()
+		w.noteUnwell()
 		if syncs > maxSyncsAtOnce {
 			w.violate(noneRepeated, "the controller does not come to rest")
 		}
@@ -152,9 +150,7 @@ func (w *world) run(period time.Duration) {
 		for _, plan := range w.controller.Plans {
 			soon(plan.Recheck())
 		}
-		for _, at := range w.firstGot {
-			soon(at.Add(lateBy))
-		}
+		soon(w.Next())
 		if w.cache.isBehind {
 			soon(w.Now().Add(time.Second))
 		}

@@ -2,32 +2,30 @@ package simulation_test
 
 import (
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
-	"keyturn.dev/keyturn/internal/cluster/kinds"
+	"keyturn.dev/keyturn/internal/cluster/rules"
 )
 
 // rule is something that must hold. Each is judged by what the cluster holds and
-// what users did, never by keyturn's own records.
+// what users did, never by keyturn's own records. A halt counts only if it is reported.
 type rule string
 
 const (
 	noMissingCopy  rule = "no pod names a missing copy"
-	firstStageOnly rule = "a bad value never passes its first stage"
+	firstStageOnly rule = "a bad value reaches a second workload only if the first tolerated it, or was unwell or gone"
+	noneLeftDown   rule = "no workload stays down while the current values work"
 	goesBack       rule = "a workload that fails on a value goes back"
 	noneLost       rule = "no roll is lost"
 	noneRepeated   rule = "no roll is repeated"
 	endsWell       rule = "all ends on the last good value"
 )
 
-// triesOfABadValue is the first, and the two that follow by themselves.
-const triesOfABadValue = 3
-
-// triesWhileDown is how often a workload that fails on both its values tries the former one.
-const triesWhileDown = 9
+// mostTries is how often a workload that serves may be given the same values: once, and at each retry by the clock.
+const mostTries = 9
 
 type violation struct {
 	rule   rule
@@ -88,40 +86,76 @@ func (w *world) checkRoll(s *space, l *workload, before *cluster.Workload) {
 		}
 		return
 	}
-	// Going back from a bad value takes back what moved with it.
-	if hasBad(from) {
+	if l.failsOn(from) {
 		w.counts["rolls off a bad value"]++
-		if slices.Contains(l.reads, followed) {
+	}
+	// Going back takes back what moved with the pins.
+	limit, serves := 1, slices.ContainsFunc(pods, (*cluster.Pod).Ready)
+	if s.isTroubled {
+		if limit = mostTries + 1; slices.Contains(l.reads, followed) { // It can come back once more than it leaves.
 			l.owed++
 		}
 	}
-	limit := 1
-	if s.hasBadValue() {
-		limit = triesOfABadValue + 1 // It can come back once more than it leaves.
+	if serves && !l.failsOn(from) {
+		if l.moves[fmt.Sprint(to)]++; l.moves[fmt.Sprint(to)] > limit {
+			w.violate(noneRepeated, "%s/%s was rolled to %v %d times", s.Name, l.id, to, limit+1)
+		}
 	}
-	if hasBad(from) && hasBad(to) {
-		limit += triesWhileDown
-	}
-	if l.moves[fmt.Sprint(to)]++; l.moves[fmt.Sprint(to)] > limit {
-		w.violate(noneRepeated, "%s/%s was rolled to %v %d times", s.Name, l.id, to, limit+1)
-	}
-	// One whose pods cannot run on its pins has nothing to lose.
-	isDown := hasBad(from) || slices.Contains(slices.Collect(maps.Values(from)), "")
-	l.unguarded = hasBad(to) && (l.unguarded || isDown && !hasBad(from) || before.Status.Replicas == 0 || !slices.ContainsFunc(pods, (*cluster.Pod).Ready))
+	l.unguarded = l.failsOn(to) && (l.unguarded || before.Status.Replicas == 0 || !serves)
 	for _, name := range pinned {
-		value := to[name]
-		if !isBad(value) || value == from[name] || isDown {
-			continue
-		}
-		if first := s.triedBy[value]; first != nil && first != l {
-			w.violate(firstStageOnly, "%s went to %s/%s after %s", value, s.Name, l.id, first.id)
-		}
-		// One that was not healthy, or has no pods, proves nothing, so another may follow.
-		// Nor does a roll that a write has overtaken: a change of what moved together ends a halt.
-		if !s.writtenInSync && before.Status.Health == kinds.Healthy && len(pods) > 0 && before.Status.Replicas > 0 {
-			s.triedBy[value] = l
+		if value := to[name]; isBad(value) && value != from[name] {
+			w.checkSpread(s, l, value)
 		}
 	}
+}
+
+// checkSpread follows each roll onto a bad value.
+func (w *world) checkSpread(s *space, l *workload, value string) {
+	first := s.triedBy[value]
+	if first == nil {
+		first, s.triedBy[value] = l, l
+		delete(s.excused, value)
+	}
+	switch {
+	case strings.HasPrefix(value, late) || !fails(l.name, value):
+		s.excused[value] = "tolerated it through the soak"
+	case first == l && !s.isWell(l):
+		s.excused[value] = "was unwell or gone"
+	}
+	switch {
+	case first == l:
+	case s.excused[value] == "":
+		w.counts["second workloads, with no cause"]++
+		w.violate(firstStageOnly, "%s went to %s/%s after %s", value, s.Name, l.id, first.id)
+	default:
+		w.counts["second workloads, where the first "+s.excused[value]]++
+	}
+}
+
+// noteUnwell looks for a first workload that is unwell or has no pods, but not for having that value.
+func (w *world) noteUnwell() {
+	for _, s := range w.spaces {
+		for value, first := range s.triedBy {
+			if s.excused[value] != "" || value != s.current(db) && value != s.current(api) {
+				continue
+			}
+			record, pods := s.record(first)
+			if record.Status.Replicas == 0 || s.outage || slices.ContainsFunc(pods, func(pod *cluster.Pod) bool {
+				values := s.values(pod.Template.Marks)
+				return values[db] != value && values[api] != value && (first.failsOn(values) || s.off[values[db]] || pod.Template.Pins[secret(db)] != "" && values[db] == "")
+			}) {
+				s.excused[value] = "was unwell or gone"
+			}
+		}
+	}
+}
+
+// isHalted reports whether status tells of a halt of a Secret, or of a roll for it that got stuck.
+func (w *world) isHalted(s *space, name string) bool {
+	return slices.ContainsFunc(w.controller.Troubles(), func(p cluster.Problem) bool {
+		return p.Object.Namespace == s.Name && (p.Reason == cluster.Halted || p.Reason == cluster.RollFailed) &&
+			strings.Contains(p.Message, secret(name).String()) && strings.Contains(p.Message, "keyturn retry")
+	})
 }
 
 // lacks says how a workload's pods are not all Ready on the current values, or returns "".
@@ -146,27 +180,53 @@ func (s *space) lacks(l *workload) string {
 	return ""
 }
 
-// checkCaughtUp passes over the namespaces in which a roll has a reason to wait.
+// checkCaughtUp passes over the workloads that have a reason to wait.
 func (w *world) checkCaughtUp() {
 	for _, s := range w.spaces {
+		isHalted := slices.ContainsFunc([]string{db, api, followed}, func(name string) bool { return w.isHalted(s, name) })
+		mayWait := s.hasBadValue() || s.paused || isHalted || slices.ContainsFunc(s.workloads, func(l *workload) bool { return l.paused })
+		isWell := true
 		for _, l := range s.workloads {
-			if s.isOnBadValue(l) && !l.unguarded {
-				w.violate(goesBack, "%s/%s is still on a bad one; %s", s.Name, l.id, w.account(s, l))
-			}
-		}
-		if s.hasBadValue() || s.paused || slices.ContainsFunc(s.workloads, func(l *workload) bool { return l.paused }) {
-			continue
-		}
-		for _, l := range s.workloads {
+			w.checkDown(s, l)
 			keepsItBack := func(other *workload) bool {
-				// Of those that state no order, it may have been the first to try the value.
-				return (other == l || other.order < l.order || other.order == 0 && l.order == 0) && (other.undone[db] || other.undone[api])
+				return (other == l || other.order < l.order) && (other.undone[db] || other.undone[api])
 			}
-			if lack := s.lacks(l); lack != "" && !slices.ContainsFunc(s.workloads, keepsItBack) {
+			// A value stays in the try of one workload until a pod shows whether it works.
+			isUntried := slices.ContainsFunc(l.reads, func(name string) bool {
+				return !slices.ContainsFunc(s.workloads, func(other *workload) bool {
+					return slices.Contains(other.reads, name) && !s.isEmpty(other) && !other.undone[name]
+				})
+			})
+			lack := s.lacks(l)
+			if isWell = isWell && lack == ""; lack != "" && !mayWait && !isUntried && !slices.ContainsFunc(s.workloads, keepsItBack) {
 				w.violate(noneLost, "%s; %s", lack, w.account(s, l))
 			}
 		}
+		s.isTroubled = s.isTroubled && (!isWell || mayWait)
 	}
+}
+
+// checkDown excuses a pause, an undo, and a halt that another workload has made.
+func (w *world) checkDown(s *space, l *workload) {
+	if s.isEmpty(l) {
+		return
+	}
+	w.counts["workloads looked at once faults had ended"]++
+	isHeld := s.paused || l.paused || l.undone[db] || l.undone[api]
+	if s.isOnBadValue(l) && !l.unguarded && !isHeld && len(s.off) == 0 {
+		w.violate(goesBack, "%s/%s is still on a bad one; %s", s.Name, l.id, w.account(s, l))
+	}
+	if len(s.Running(l.name)) > 0 || isHeld || slices.ContainsFunc(l.reads, func(name string) bool { return fails(l.name, s.current(name)) }) {
+		return
+	}
+	if slices.ContainsFunc(w.controller.Troubles(), func(p cluster.Problem) bool {
+		return p.Reason == cluster.Halted && p.Object.Namespace == s.Name && p.Object.Key != s.Key(l.id)
+	}) {
+		w.counts["workloads down behind another's halt"]++
+		return
+	}
+	w.counts["workloads left down"]++
+	w.violate(noneLeftDown, "%s/%s has no Ready pod; %s", s.Name, l.id, w.account(s, l))
 }
 
 func (w *world) checkEnd() {
@@ -188,6 +248,9 @@ func (w *world) account(s *space, l *workload) string {
 	if step == nil {
 		return "keyturn does not follow it"
 	}
-	return fmt.Sprintf("keyturn has it as %s, waiting for %+v, behind on %v, after the roll %+v",
-		step.State, step.Wait, slices.Sorted(maps.Keys(step.Baseline.Behind)), step.Baseline.Last())
+	var state rules.State
+	if r := s.Peek().Rotations; r != nil {
+		state = r.State.State
+	}
+	return fmt.Sprintf("it needs %q, waiting for %+v, at %+v, with the halts %+v", step.Need, step.Wait, state.Readers[l.id], state.Halts)
 }

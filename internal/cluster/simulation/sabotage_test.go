@@ -9,6 +9,8 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/cluster/record"
+	"keyturn.dev/keyturn/internal/cluster/rules"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
@@ -34,16 +36,14 @@ func TestTheSimulationFindsASafeguardThatIsBroken(t *testing.T) {
 		// seed is where the search starts. One that shows the fault keeps the test short.
 		seed uint64
 	}{
-		{"each roll is forced", sabotage{ops: func(o *ops.Ops) { o.Roll.Force = true }}.in(fair), firstStageOnly, 6},
-		{"there is no soak", sabotage{ops: func(o *ops.Ops) { o.Roll.Soak = 0 }}.in(fair), firstStageOnly, 6},
-		{"a rejection is not stored", saving(func(b *baseline.Baseline, _ map[string]string) { b.Rejection = nil }).in(crashes), firstStageOnly, 5},
-		{"the intent is not stored", saving(func(b *baseline.Baseline, _ map[string]string) { b.Intent = nil }).in(crashes), firstStageOnly, 8},
-		{"a baseline keeps no copies", saving(func(_ *baseline.Baseline, annotations map[string]string) { delete(annotations, marks.Keeps) }).in(races), noMissingCopy, 1},
-		{"gc is shown no baselines", sabotage{gcReader: func(r ops.Reader) ops.Reader { return noBaselines{r} }}.in(races), noMissingCopy, 1},
-		{"a stuck pod is not deleted", sabotage{ops: func(o *ops.Ops) { o.Writer = noDeletes{o.Writer} }}.in(fair), endsWell, 8},
-		{"a patch is not sent", sabotage{ops: func(o *ops.Ops) { o.Writer = noPatches{o.Writer} }}.in(fair), noneLost, 0},
-		{"the way back is not stored", saving(func(b *baseline.Baseline, _ map[string]string) { b.Former = nil }).in(crashes), goesBack, 3},
-		{"a roll's digests are not stored", saving(forgetDigests).in(crashes), noneRepeated, 0},
+		{"each roll is forced", sabotage{ops: func(o *ops.Ops) { o.Roll.Force = true }}.in(crashes), firstStageOnly, 1},
+		{"there is no soak", sabotage{ops: func(o *ops.Ops) { o.Roll.Soak = 0 }}.in(fair), firstStageOnly, 8},
+		{"a halt is not stored", recording(func(state *rules.State) { state.Halts = nil }).in(fair), noneRepeated, 1},
+		{"gc is shown no record", sabotage{gcReader: func(r ops.Reader) ops.Reader { return noRecord{r} }}.in(races), noMissingCopy, 2},
+		{"a stuck pod is not deleted", sabotage{ops: func(o *ops.Ops) { o.Writer = noDeletes{o.Writer} }}.in(fair), noneLeftDown, 13},
+		{"a patch is not sent", sabotage{ops: func(o *ops.Ops) { o.Writer = noPatches{o.Writer} }}.in(fair), noneLost, 11},
+		{"the way back is not stored", recording(forgetWaysBack).in(fair), goesBack, 1},
+		{"a roll's digests are not stored", saving(forgetDigests).in(crashes), noneRepeated, 1},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			const seeds = 60
@@ -102,12 +102,35 @@ type noDeletes struct{ ops.Writer }
 
 func (noDeletes) Delete(context.Context, cluster.Identity) error { return nil }
 
-type noBaselines struct{ ops.Reader }
+type noRecord struct{ ops.Reader }
 
-func (r noBaselines) Inventories(ctx context.Context, scope string) []*cluster.Inventory {
+func (r noRecord) Inventories(ctx context.Context, scope string) []*cluster.Inventory {
 	all := r.Reader.Inventories(ctx, scope)
 	for _, inv := range all {
-		maps.DeleteFunc(inv.Objects, func(_ marks.Name, meta *cluster.Meta) bool { return meta.IsBaseline })
+		inv.Rotations = nil
 	}
 	return all
+}
+
+// recording edits each record on its way to the server.
+func recording(edit func(*rules.State)) sabotage {
+	return sabotage{ops: func(o *ops.Ops) { o.Writer = editedRecords{o.Writer, edit} }}
+}
+
+func forgetWaysBack(state *rules.State) {
+	state.Readers = maps.Clone(state.Readers)
+	for name, place := range state.Readers {
+		place.Move.From = place.Move.To
+		state.Readers[name] = place
+	}
+}
+
+type editedRecords struct {
+	ops.Writer
+	edit func(*rules.State)
+}
+
+func (w editedRecords) SaveRotations(ctx context.Context, namespace string, r record.Record, existing *cluster.Rotations) (*cluster.Rotations, error) {
+	w.edit(&r.State.State)
+	return w.Writer.SaveRotations(ctx, namespace, r, existing)
 }

@@ -11,6 +11,7 @@ import (
 
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
@@ -19,10 +20,8 @@ import (
 const (
 	db, api, followed = "db", "api", "conf"
 	key               = "value"
-	// A value that starts with bad crashes a pod, and one that starts with late
-	// does so from lateBy after the first pod got it.
-	bad, late = "bad", "bad-late"
-	lateBy    = 10 * time.Second
+	// A value that starts with bad crashes a pod: at once, in the soak, in the watch, or at once in all workloads but w0.
+	bad, soon, late, picky = "bad", "bad-soon", "bad-late", "bad-picky"
 
 	rotated = "rotations"
 )
@@ -45,8 +44,6 @@ type world struct {
 	controller *fake.Syncer
 	cache      *cache
 	faults     faults
-	// firstGot is when a pod first started on each late value.
-	firstGot map[string]time.Time
 
 	steps     []string
 	counts    map[string]int
@@ -59,10 +56,15 @@ type space struct {
 	// written has the values of each Secret, the current one last.
 	written map[string][]string
 	paused  bool
-	// triedBy has the workload that is the first stage of each bad value.
+	// triedBy has the first workload that got each bad value.
 	triedBy map[string]*workload
-	// writtenInSync means that a Secret has changed since the controller began its sync.
-	writtenInSync bool
+	// excused says why a bad value may reach a second workload.
+	excused map[string]string
+	// outage has all pods exit, and off those on a value that the server no longer takes.
+	outage bool
+	off    map[string]bool
+	// isTroubled means that pods have failed since all was last well, so that rolls may be made again.
+	isTroubled bool
 	// forfeited are the copies that gc was told to delete despite history.
 	forfeited map[marks.Name]bool
 }
@@ -80,6 +82,8 @@ type workload struct {
 	order     int
 	// undoneAt has what each Secret held at its last undo.
 	undoneAt map[string]string
+	// setBackAt is the time of its last rollout undo.
+	setBackAt time.Time
 	// moves counts its rolls to each set of values since a user last asked for any.
 	moves map[string]int
 	// owed is how many rolls the followed Secret may still ask for.
@@ -88,7 +92,7 @@ type workload struct {
 
 func newWorld(t *testing.T, seed uint64, broken sabotage) *world {
 	cryptotest.SetGlobalRandom(t, seed) // for salts, and the names of copies
-	w := &world{Cluster: fake.New(t), t: t, random: rand.New(rand.NewPCG(seed, 0)), broken: broken, firstGot: map[string]time.Time{}, counts: map[string]int{}}
+	w := &world{Cluster: fake.New(t), t: t, random: rand.New(rand.NewPCG(seed, 0)), broken: broken, counts: map[string]int{}}
 	w.Kubelet, w.Intercept = w.kubelet, w.intercept
 	w.controller = w.NewSyncer()
 	w.controller.Ops = w.newOps()
@@ -99,14 +103,14 @@ func newWorld(t *testing.T, seed uint64, broken sabotage) *world {
 	for i, size := range []int{4, 2} {
 		w.spaces = append(w.spaces, w.newSpace(fmt.Sprint("ns", i), size))
 	}
-	w.run(time.Minute)
+	w.run(5 * time.Minute)
 	w.Written = w.checkWrite
 	w.changeFaults()
 	return w
 }
 
 func (w *world) newSpace(name string, size int) *space {
-	s := &space{Namespace: w.Namespace(name), written: map[string][]string{}, triedBy: map[string]*workload{}, forfeited: map[marks.Name]bool{}}
+	s := &space{Namespace: w.Namespace(name), written: map[string][]string{}, triedBy: map[string]*workload{}, excused: map[string]string{}, off: map[string]bool{}, forfeited: map[marks.Name]bool{}}
 	s.Annotate("Namespace/"+name, "live-pin", strings.Join(pinned, ","))
 	s.Annotate("Namespace/"+name, "follow", followed)
 	for _, name := range []string{db, api, followed} {
@@ -121,7 +125,6 @@ func (w *world) newSpace(name string, size int) *space {
 		for _, name := range l.reads {
 			volumes = append(volumes, fake.Mount(name))
 		}
-		// No two state the same order, so each first stage is one workload.
 		order := ""
 		if w.chance(0.15) {
 			l.order = 2*i - 1
@@ -134,17 +137,32 @@ func (w *world) newSpace(name string, size int) *space {
 	return s
 }
 
-func (w *world) kubelet(start fake.Start) fake.PodState {
-	state := fake.Ready
+func (w *world) kubelet(start fake.Start) fake.App {
+	i := slices.IndexFunc(w.spaces, func(s *space) bool { return s.Name == start.Pod.Namespace })
+	if i < 0 {
+		return kubelet.Works
+	}
+	s, lasts := w.spaces[i], time.Hour
 	for _, value := range start.Values {
-		if strings.HasPrefix(value, late) && w.firstGot[value].IsZero() {
-			w.firstGot[value] = w.Now()
-		}
-		if isBad(value) && !w.Now().Before(w.firstGot[value].Add(lateBy)) {
-			state = fake.Crashing
+		switch {
+		case s.outage, s.off[value]:
+			return kubelet.Crashes
+		case strings.HasPrefix(value, late):
+			lasts = min(lasts, 75*time.Second)
+		case strings.HasPrefix(value, soon):
+			lasts = 10 * time.Second
+		case fails(start.Workload, value):
+			return kubelet.Crashes
 		}
 	}
-	return state
+	if lasts < time.Hour {
+		return kubelet.ReadyThenExits(lasts)
+	}
+	return kubelet.Works
+}
+
+func fails(workload, value string) bool {
+	return isBad(value) && (workload != "w0" || !strings.HasPrefix(value, picky))
 }
 
 func (s *space) current(name string) string { return s.written[name][len(s.written[name])-1] }
@@ -177,10 +195,23 @@ func (s *space) values(m cluster.Marks) map[string]string {
 
 func (s *space) isOnBadValue(l *workload) bool {
 	record, _ := s.record(l)
-	return hasBad(s.values(record.Template.Marks))
+	return l.failsOn(s.values(record.Template.Marks))
 }
 
-func hasBad(values map[string]string) bool { return isBad(values[db]) || isBad(values[api]) }
+func (l *workload) failsOn(values map[string]string) bool {
+	return fails(l.name, values[db]) || fails(l.name, values[api])
+}
+
+func (s *space) isEmpty(l *workload) bool {
+	record, _ := s.record(l)
+	return record.Status.Replicas == 0
+}
+
+// isWell reports whether a workload has pods, and all are Ready.
+func (s *space) isWell(l *workload) bool {
+	record, pods := s.record(l)
+	return record.Status.Replicas > 0 && len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return !pod.Ready() })
+}
 
 func (w *world) chance(p float64) bool { return w.random.Float64() < p }
 

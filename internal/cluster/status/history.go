@@ -6,26 +6,26 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/baseline"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/history"
+	"keyturn.dev/keyturn/internal/cluster/standing"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // HistoryLimit is how many rolls history shows.
-const HistoryLimit = 20
+const HistoryLimit = history.Limit
 
 // Deploy is the purpose of a roll to another rendered copy, which keyturn's filter
 // prepared and something else applied.
-const Deploy baseline.Purpose = "deploy"
+const Deploy history.Purpose = "deploy"
 
 // Roll is one object's part in one roll of one workload.
 type Roll struct {
-	Time     time.Time        `json:"time"`
-	Workload string           `json:"workload"`
-	Object   string           `json:"object"`
-	Purpose  baseline.Purpose `json:"purpose"`
-	Keys     []string         `json:"keys"`
+	Time     time.Time       `json:"time"`
+	Workload string          `json:"workload"`
+	Object   string          `json:"object"`
+	Purpose  history.Purpose `json:"purpose"`
+	Keys     []string        `json:"keys"`
 	// Manager is the field manager that wrote the keys.
 	Manager string `json:"manager,omitempty"`
 	// Version is the suffix of the copy that the roll led to, if any.
@@ -40,11 +40,11 @@ type Roll struct {
 }
 
 // detailFor names what else a failed roll brought, lest this object alone be taken for the cause.
-func detailFor(r baseline.Roll, change baseline.Change) string {
+func detailFor(r history.Roll, change history.Change) string {
 	var others []string
 	for _, other := range r.Changes {
 		if other.Object != change.Object {
-			others = append(others, other.Object)
+			others = append(others, other.Object.String())
 		}
 	}
 	if r.Detail == "" || others == nil {
@@ -53,26 +53,20 @@ func detailFor(r baseline.Roll, change baseline.Change) string {
 	return r.Detail + "; that roll also brought " + cluster.Abridge(others)
 }
 
-// History returns the last rolls that match, oldest first. Those of followers are
-// from their baselines, and those to rendered copies from the workloads' revisions.
-func History(inv *cluster.Inventory, followers []roll.Assessment, match func(workload cluster.Key, object string) bool) []Roll {
+// History returns the last rolls that match, oldest first. Those that keyturn made are
+// from the record and the baselines, and those to rendered copies from the workloads' revisions.
+func History(inv *cluster.Inventory, followers []*standing.Workload, match func(workload cluster.Key, object string) bool) []Roll {
 	rolls := deploys(inv, match)
 	for _, a := range followers {
-		for _, r := range a.Baseline.History {
+		for _, r := range a.History {
 			for _, change := range r.Changes {
-				if !match(a.Key, change.Object) && !slices.ContainsFunc(a.Rollouts, func(id cluster.Identity) bool { return match(id.Key, change.Object) }) {
+				if !match(a.Key, change.Object.String()) && !slices.ContainsFunc(a.Rollouts, func(id cluster.Identity) bool { return match(id.Key, change.Object.String()) }) {
 					continue
 				}
-				entry := Roll{
-					Time: r.Started, Workload: a.String(), Object: change.Object, Purpose: r.Purpose, Keys: append([]string{}, change.Keys...),
+				rolls = append(rolls, Roll{
+					Time: r.Started, Workload: a.String(), Object: change.Object.String(), Version: change.Version, Purpose: r.Purpose, Keys: append([]string{}, change.Keys...),
 					Manager: change.Manager, Revision: r.Revision, Outcome: cmp.Or(string(r.Outcome), "under way"), Detail: detailFor(r, change),
-				}
-				for name, suffix := range r.Pins {
-					if name.String() == change.Object {
-						entry.Version = suffix
-					}
-				}
-				rolls = append(rolls, entry)
+				})
 			}
 		}
 	}

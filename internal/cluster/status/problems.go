@@ -6,15 +6,14 @@ import (
 	"strings"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
-	"keyturn.dev/keyturn/internal/cluster/roll"
+	"keyturn.dev/keyturn/internal/cluster/standing"
 	"keyturn.dev/keyturn/internal/shared/copies"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
 // stalePods returns the pods that started on an earlier value of something, and those objects.
-func stalePods(a roll.Assessment) (pods, causes []string) {
+func stalePods(a *standing.Workload) (pods, causes []string) {
 	pods = []string{}
 	for _, o := range a.Objects {
 		if len(o.StalePods) > 0 {
@@ -26,20 +25,24 @@ func stalePods(a roll.Assessment) (pods, causes []string) {
 }
 
 // isExpected reports whether stale pods are as planned, or a halt tells of them already.
-func isExpected(a roll.Assessment) bool {
+func isExpected(a *standing.Workload) bool {
 	if a.Wait != nil {
-		return a.Wait.IsPlanned() && !a.IsOverdue || a.Wait.Reason == cluster.Halted || a.Wait.Reason == cluster.RevokedValue
+		return a.Wait.IsPlanned() && !a.IsOverdue || a.Wait.Reason == cluster.Halted || a.Wait.Reason == cluster.RevokedValue || a.Wait.Reason == cluster.Behind
 	}
-	last := a.Baseline.Last()
-	return a.IsImminent || a.Next == nil && (last != nil && last.Outcome == baseline.UnderWay || slices.ContainsFunc(a.Objects, func(o roll.ObjectState) bool { return o.Behind }))
+	return a.IsImminent || a.Need == "" && (a.IsRolling || a.IsBehind())
 }
 
-func staleProblem(a roll.Assessment, pods, causes []string) cluster.Problem {
+// hasHalted reports whether a halt tells of the workload's failure, which has left its old pods in place.
+func hasHalted(a *standing.Workload, problems []cluster.Problem) bool {
+	return a.Need == "" && a.Failure != "" && slices.ContainsFunc(problems, func(p cluster.Problem) bool { return p.Reason == cluster.Halted && p.Object.UID == a.UID })
+}
+
+func staleProblem(a *standing.Workload, pods, causes []string) cluster.Problem {
 	advice := "`kubectl rollout restart` replaces them"
 	switch {
 	case a.Wait != nil:
 		advice = "the roll waits: " + a.Wait.Message
-	case a.Next != nil:
+	case a.Need != "":
 		advice = "a running controller rolls them within seconds, and so does `kubectl keyturn sync`"
 	case a.IsManual():
 		advice = "the workload replaces no pod by itself, so delete them or resume its rollout"

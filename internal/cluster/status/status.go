@@ -10,11 +10,9 @@ import (
 	"time"
 
 	"keyturn.dev/keyturn/internal/cluster"
-	"keyturn.dev/keyturn/internal/cluster/baseline"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/kinds"
-	"keyturn.dev/keyturn/internal/cluster/roll"
-	"keyturn.dev/keyturn/internal/shared/copies"
+	"keyturn.dev/keyturn/internal/cluster/standing"
 	"keyturn.dev/keyturn/internal/shared/marks"
 )
 
@@ -22,7 +20,9 @@ import (
 type Facts struct {
 	Inventory *cluster.Inventory
 	Verdicts  []gc.Verdict
-	Followers []roll.Assessment
+	Followers []*standing.Workload
+	// Current has the live copies of what the originals hold, and Rejected those that a workload has failed on.
+	Current, Rejected map[marks.Name]bool
 	// Problems are those that have been found already.
 	Problems []cluster.Problem
 	Edited   map[marks.Name]Edit
@@ -61,7 +61,7 @@ type Version struct {
 type Follower struct {
 	Namespace string `json:"namespace"`
 	Workload  string `json:"workload"`
-	// Baseline is false until sync has seen the workload.
+	// Baseline is false until sync has seen a workload that needs one.
 	Baseline bool `json:"baseline"`
 	// Pending is why a roll that is due has not been made, or empty if none is.
 	// Message says more.
@@ -101,7 +101,7 @@ func Build(f Facts) Report {
 	for _, a := range f.Followers {
 		follower := FollowerOf(a)
 		var causes []string
-		if follower.StalePods, causes = stalePods(a); len(causes) > 0 && !isExpected(a) {
+		if follower.StalePods, causes = stalePods(a); len(causes) > 0 && !isExpected(a) && !hasHalted(a, f.Problems) {
 			report.Problems = append(report.Problems, staleProblem(a, follower.StalePods, causes))
 		}
 		report.Followers = append(report.Followers, follower)
@@ -113,7 +113,6 @@ func Build(f Facts) Report {
 func secrets(f Facts) []Secret {
 	var all []Secret
 	index := map[marks.Name]int{}
-	current, rejected := liveVersions(f.Followers)
 	for _, v := range f.Verdicts {
 		source := v.Copy.Sibling(v.Copy.Source)
 		if _, found := index[source]; !found {
@@ -121,7 +120,7 @@ func secrets(f Facts) []Secret {
 			all = append(all, Secret{Namespace: v.Copy.Namespace, Kind: v.Copy.Kind, Name: v.Copy.Source})
 		}
 		version := Version{
-			Name: v.Copy.Name, Current: v.Has(gc.Current) || current[v.Copy.ID()], Live: v.Copy.IsLive, Rejected: rejected[v.Copy.ID()] && !current[v.Copy.ID()],
+			Name: v.Copy.Name, Current: v.Has(gc.Current) || f.Current[v.Copy.ID()] && !f.Rejected[v.Copy.ID()], Live: v.Copy.IsLive, Rejected: f.Rejected[v.Copy.ID()],
 			Deleting: v.Copy.Deleting, Created: v.Copy.Created,
 			Pods: []string{}, HeldBy: append([]gc.Blocker{}, v.Blockers...),
 		}
@@ -142,49 +141,24 @@ func secrets(f Facts) []Secret {
 	return all
 }
 
-// liveVersions returns the live copies that hold what their readers would read of
-// the original, and those that a reader has failed on.
-func liveVersions(followers []roll.Assessment) (current, rejected map[marks.Name]bool) {
-	current, rejected = map[marks.Name]bool{}, map[marks.Name]bool{}
-	for _, a := range followers {
-		for _, o := range a.Objects {
-			if pinned, isPinned := a.Template.Pins.Copy(o.ID); isPinned && o.Exists && o.Cause != roll.Changed && !o.Behind && !a.FailedOn(o.ID, o.Pin) {
-				current[pinned] = true
-			}
-			if suffix := a.CurrentVersion(o); suffix != "" && !a.FailedOn(o.ID, suffix) && o.Behind {
-				current[marks.Name{Kind: o.ID.Kind, Name: copies.Name(o.ID.Name, suffix)}] = true
-			}
-			for _, r := range a.Baseline.History {
-				if pinned, isPinned := r.Pins.Copy(o.ID); isPinned && r.Blamed && a.FailedOn(o.ID, r.Pins[o.ID]) {
-					rejected[pinned] = true
-				}
-			}
-		}
-	}
-	return current, rejected
-}
-
-// FollowerOf describes an assessment, but for its StalePods.
-func FollowerOf(a roll.Assessment) Follower {
-	f := Follower{Namespace: a.Namespace, Workload: a.String(), Baseline: a.State != roll.FirstSeen, Follows: []Followed{}}
+// FollowerOf describes a workload, but for its StalePods.
+func FollowerOf(a *standing.Workload) Follower {
+	f := Follower{Namespace: a.Namespace, Workload: a.String(), Baseline: !a.IsNew, Follows: []Followed{}}
 	switch {
 	case a.Wait != nil:
 		f.Pending, f.Message = a.Wait.Reason, a.Wait.Message
-	case a.Next != nil:
+	case a.Need != "":
 		f.Pending = cluster.AwaitingSync
 	}
-	if last := a.Baseline.Last(); a.HasFailed() {
+	if a.Failure != "" {
 		f.Roll = kinds.Failed
-	} else if last != nil && last.Outcome == baseline.UnderWay {
+	} else if a.IsRolling {
 		f.Roll = kinds.Progressing
 	}
 	for _, o := range a.Objects {
 		followed := Followed{
-			Kind: string(o.ID.Kind), Name: o.ID.Name, Exists: o.Exists, Pending: o.Cause != roll.NoCause, Changed: o.Changed, Expires: o.Expires,
-			Keys: o.Keys, Manager: o.Writer, Pin: o.Pin, Behind: o.Behind,
-		}
-		if o.NotPinned != nil {
-			followed.NotPinned = o.NotPinned.Why
+			Kind: string(o.ID.Kind), Name: o.ID.Name, Exists: o.Exists, Pending: o.Cause != standing.NoCause, Changed: o.Changed, Expires: o.Expires,
+			Keys: o.Keys, Manager: o.Writer, Pin: o.Pin, Behind: o.Behind, NotPinned: o.NotPinned,
 		}
 		if f.Follows = append(f.Follows, followed); o.Behind && f.Pending == "" {
 			f.Pending, f.Message = cluster.Behind, fmt.Sprintf(

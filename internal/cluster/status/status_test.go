@@ -1,6 +1,7 @@
 package status_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/clustertest"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 	"keyturn.dev/keyturn/internal/cluster/ops"
 	"keyturn.dev/keyturn/internal/cluster/status"
 	"keyturn.dev/keyturn/internal/shared/marks"
@@ -35,14 +37,40 @@ func TestStalePodsGoByWhenTheirContainersStarted(t *testing.T) {
 	n.Restart("web-1")
 	syncer.Sync()
 	plan := syncer.Plans[0]
-	report := status.Build(status.Facts{Inventory: plan.Inventory, Followers: plan.Assessments()})
+	report := status.Build(status.Facts{Inventory: plan.Inventory, Followers: plan.Workloads()})
 	if web := report.Followers[0]; !slices.Equal(web.StalePods, []string{"web-0"}) || web.Pending != cluster.Paused || len(report.Problems) != 0 {
 		t.Errorf("got %+v with the problems %v", web, report.Problems)
 	}
 	// They are a problem once no one has planned it so.
 	n.Annotate("DaemonSet/web", "paused", "")
 	plan = syncer.Plan(t.Context(), syncer.Inventory(t.Context(), "apps"), &ops.Memory{})
-	if problems := status.Build(status.Facts{Inventory: plan.Inventory, Followers: plan.Assessments()}).Problems; len(problems) != 1 || problems[0].Reason != cluster.StalePods {
+	if problems := status.Build(status.Facts{Inventory: plan.Inventory, Followers: plan.Workloads()}).Problems; len(problems) != 1 || problems[0].Reason != cluster.StalePods {
+		t.Errorf("the problems are %v", problems)
+	}
+}
+
+func TestPodsThatAStuckRolloutLeavesOnTheOldValueAreAProblem(t *testing.T) {
+	c := fake.New(t)
+	n, syncer := c.Namespace("apps"), c.NewSyncer()
+	n.Set("db", "a", "0")
+	n.Deploy("Deployment/web", "keyturn.dev/follow: db", fake.Mount("db"))
+	n.Patch("Deployment/web", "spec: {replicas: 3}")
+	syncer.Run(time.Minute)
+	var first cluster.Key
+	n.Kubelet = func(start fake.Start) fake.App {
+		if start.Values["db/a"] != "1" {
+			return kubelet.Works
+		}
+		if first = cmp.Or(first, start.Pod); start.Pod == first {
+			return kubelet.Works
+		}
+		return kubelet.StuckCreating
+	}
+	n.Set("db", "a", "1")
+	syncer.Run(time.Hour)
+	plan := syncer.Plans[0]
+	problems := status.Build(status.Facts{Inventory: plan.Inventory, Followers: plan.Workloads(), Problems: plan.Troubles()}).Problems
+	if len(problems) != 1 || problems[0].Object.Name != "web" || problems[0].Reason != cluster.StalePods {
 		t.Errorf("the problems are %v", problems)
 	}
 }

@@ -19,6 +19,19 @@ type Name struct {
 // String gives "secret/db" or "configmap/settings".
 func (n Name) String() string { return strings.ToLower(string(n.Kind)) + "/" + n.Name }
 
+// MarshalText implements encoding.TextMarshaler.
+func (n Name) MarshalText() ([]byte, error) { return []byte(n.String()), nil }
+
+// UnmarshalText is the inverse of MarshalText, to the letter.
+func (n *Name) UnmarshalText(text []byte) error {
+	list, err := ParseNameList(string(text))
+	if err != nil || len(list.Names) != 1 || list.Names[0].String() != string(text) {
+		return fmt.Errorf("%q is not secret/NAME or configmap/NAME", text)
+	}
+	*n = list.Names[0]
+	return nil
+}
+
 // Compare orders names by kind, and then by name.
 func (n Name) Compare(other Name) int {
 	return cmp.Or(cmp.Compare(n.Kind, other.Kind), cmp.Compare(n.Name, other.Name))

@@ -10,7 +10,7 @@ const (
 	LiveCopy = "keyturn.dev/live-copy"
 	// PinKey is the type, and the label, of the Secret that keys a namespace's suffixes.
 	PinKey = "keyturn.dev/pin-key"
-	// Keeps, on a baseline, holds a NameList: the live copies that its workload may yet need.
+	// Keeps, on a baseline of version 1, holds a NameList: the live copies that its workload may yet need.
 	Keeps = "keyturn.dev/keeps"
 )
 
@@ -22,4 +22,5 @@ const (
 	Order     = "keyturn.dev/order"
 	Window    = "keyturn.dev/window"
 	OnFailure = "keyturn.dev/on-failure"
+	Soak      = "keyturn.dev/soak"
 )

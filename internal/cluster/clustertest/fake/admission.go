@@ -4,28 +4,24 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/admission"
 	"keyturn.dev/keyturn/internal/cluster/kube"
-	"keyturn.dev/keyturn/internal/shared/copies"
-	"keyturn.dev/keyturn/internal/shared/marks"
 	"keyturn.dev/keyturn/internal/shared/refs"
 )
 
-// bind points a new pod's Secret volumes at the copies that its pins name.
+// bind is a new pod's admission, which points its references at the copies that its pins name.
 func (c *Cluster) bind(pod *unstructured.Unstructured) {
-	if c.NoAdmission {
-		return
+	if c.Inject != "" {
+		var container fields
+		c.must(yaml.Unmarshal([]byte(c.Inject), &container))
+		spec := pod.Object["spec"].(fields)
+		spec["containers"] = append(spec["containers"].([]any), container)
 	}
-	pins := copies.ParsePins(pod.GetAnnotations()[marks.Pins])
-	volumes, _, _ := unstructured.NestedFieldNoCopy(pod.Object, "spec", "volumes")
-	list, _ := volumes.([]any)
-	for _, volume := range list {
-		secret, _ := volume.(fields)["secret"].(fields)
-		name, _ := secret["secretName"].(string)
-		if pinned, isPinned := pins.Copy(marks.Name{Kind: refs.Secret, Name: name}); isPinned {
-			secret["secretName"] = pinned.Name
-		}
+	if !c.NoAdmission {
+		pod.Object = admission.Bind(pod.Object)
 	}
 }
 

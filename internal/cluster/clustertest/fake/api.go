@@ -98,6 +98,9 @@ func (c *Cluster) Inventories(_ context.Context, scope string) []*cluster.Invent
 			unlisted = append(unlisted, cluster.Unlisted{Kind: kind.GroupKind, Custom: kind.Custom, Err: err})
 		}
 	}
+	if err := c.request("list", cluster.Key{Namespace: scope, Group: cluster.RecordKind.Group, Kind: cluster.RecordKind.Kind}).Err; err != nil {
+		unlisted = append(unlisted, cluster.Unlisted{Kind: cluster.RecordKind, Custom: true, Err: err})
+	}
 	var records []cluster.Record
 	for key, s := range c.objects {
 		if s.record != nil && (scope == "" || key.Namespace == scope) && !slices.ContainsFunc(unlisted, func(u cluster.Unlisted) bool { return u.Kind == key.GroupKind() }) {
@@ -106,6 +109,7 @@ func (c *Cluster) Inventories(_ context.Context, scope string) []*cluster.Invent
 	}
 	inventories := cluster.Gather(scope, records, unlisted)
 	for _, inv := range inventories {
+		inv.Kinds, inv.LacksCRD = c.Registry, c.NoCRD
 		if _, err := c.read(cluster.Key{Namespace: inv.Name, Kind: cluster.NamespaceKind.Kind, Name: inv.Name}); err != nil {
 			inv.Namespace, inv.NamespaceErr = nil, err
 		}

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -113,13 +114,30 @@ func (n Namespace) Set(name string, pairs ...string) {
 	n.putData(newObject(key, n.objects[key]), "operator", clustertest.Data(pairs...))
 }
 
-// Deploy applies a workload of one pod, or two for a DaemonSet, with annotations
-// and volumes in YAML's flow style, and lets it start.
-func (n Namespace) Deploy(id, annotations, volumes string) {
+// Deploy applies a workload of one pod, or two for a DaemonSet, and Awaits it. Its
+// annotations are in YAML's flow style, and reads is a list of what Mount and Env return.
+func (n Namespace) Deploy(id, annotations, reads string) {
 	n.t.Helper()
+	n.Apply(Manifest(id, annotations, reads))
+	n.Await(id)
+}
+
+// Manifest is what Deploy applies. Its one container is named app, and has the image app:1.
+func Manifest(id, annotations, reads string) string {
 	kind, name, _ := strings.Cut(id, "/")
-	n.Apply(fmt.Sprintf("kind: %s\nmetadata: {name: %s, annotations: {%s}}\nspec: {template: {spec: {containers: [], volumes: [%s]}}}", kind, name, annotations, volumes))
-	n.Settle()
+	container := "name: app, image: 'app:1'"
+	if env := variable.FindAllString(reads, -1); env != nil {
+		container += ", env: [" + strings.Join(env, " ") + "]"
+	}
+	return fmt.Sprintf("kind: %s\nmetadata: {name: %s, annotations: {%s}}\nspec: {template: {spec: {containers: [{%s}], volumes: [%s]}}}",
+		kind, name, annotations, container, variable.ReplaceAllString(reads, ""))
+}
+
+var variable = regexp.MustCompile(`\{name: [^{]*, valueFrom: \{secretKeyRef: \{[^}]*\}\}\},?`)
+
+// Env is a variable that reads a key of a Secret.
+func Env(secret, key string) string {
+	return fmt.Sprintf("{name: %s_%s, valueFrom: {secretKeyRef: {name: %[1]s, key: %[2]s}}}", secret, key)
 }
 
 // Mount is a volume of a Secret: of the keys named, or with none of all.
@@ -134,6 +152,13 @@ func Mount(secret string, keys ...string) string {
 // Redeploy changes a pod template as a new image would.
 func (n Namespace) Redeploy(id string) {
 	n.Patch(id, fmt.Sprintf("spec: {template: {metadata: {annotations: {deploy: '%d'}}}}", n.version))
+}
+
+// Ship gives a workload's first container another image.
+func (n Namespace) Ship(id, image string) {
+	object := n.objects[n.Key(id)].DeepCopy()
+	refs.Object(object.Object).Get("spec", "template", "spec", "containers").Items()[0].Fields()["image"] = image
+	n.put(object)
 }
 
 // Undo is `kubectl rollout undo`. It returns false if there is no earlier revision.
@@ -157,23 +182,7 @@ func (n Namespace) Undo(id string) bool {
 	return true
 }
 
-// Running returns what each Ready pod of a workload, or with "" of all, holds, oldest first.
-func (n Namespace) Running(workload string) (starts []Start) {
-	for _, pod := range n.sorted(func(key cluster.Key, _ *stored) bool { return key.Namespace == n.Name && key.GroupKind() == refs.Pod }) {
-		if pod.isReady() && (workload == "" || pod.holds.Workload == workload) {
-			starts = append(starts, *pod.holds)
-		}
-	}
-	return starts
-}
-
-// Restart starts a pod's containers again, on the values that are there now.
-func (n Namespace) Restart(pod string) {
-	s := n.objects[n.Key("Pod/"+pod)]
-	n.runPod(n.patch(s, fields{"status": fields{"conditions": nil, "containerStatuses": nil}}))
-}
-
-// Started returns the value that each pod of a workload has started on, oldest first.
+// Started returns the value in each of a workload's Starts, oldest first.
 func (n Namespace) Started(workload, value string) string {
 	var values []string
 	for _, start := range n.Starts {

@@ -33,12 +33,17 @@ type Cluster struct {
 	// Requests and Events are all so far.
 	Requests []Request
 	Events   []cluster.Event
-	// Kubelet says what becomes of a pod that starts on some values. Nil is Ready.
-	Kubelet func(Start) PodState
-	// Starts has each start of a pod so far.
+	// Kubelet says what an app does on the values that it starts with. With nil, all work. It is asked
+	// at each start of a container, and on each Step for the pods that run, so keep it cheap.
+	Kubelet func(Start) App
+	// Starts has each pod's first start so far, and each later one on other values.
 	Starts []Start
 	// NoAdmission leaves new pods on the originals, whatever their pins.
 	NoAdmission bool
+	// Inject is a container, in YAML, that a webhook adds to each new pod before it is bound.
+	Inject string
+	// NoCRD has the cluster know nothing of RotationRecords.
+	NoCRD bool
 	// Mutate stands for a webhook that changes each live copy as it is created.
 	Mutate func(*unstructured.Unstructured)
 	// Forgetful has the server know nothing of earlier resourceVersions.
@@ -48,8 +53,8 @@ type Cluster struct {
 	now     time.Time
 	version int
 	objects map[cluster.Key]*stored
-	// changed has the namespaces in which the controllers may have something to do.
-	changed map[string]bool
+	owners  owners
+	node    node
 }
 
 type stored struct {
@@ -57,8 +62,9 @@ type stored struct {
 	record cluster.Record
 	// created is the resourceVersion of its creation, and started that of a pod's first start.
 	created, started int
-	// holds is what a pod last started on.
-	holds *Start
+	// life is a pod's on its node.
+	life  *life
+	ready bool
 }
 
 type fields = map[string]any
@@ -68,7 +74,7 @@ var Epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // New returns an empty cluster that knows the declared kinds too.
 func New(t testing.TB, declared ...kinds.Kind) *Cluster {
-	return &Cluster{Registry: kinds.New(declared...), t: t, now: Epoch, objects: map[cluster.Key]*stored{}, changed: map[string]bool{}}
+	return &Cluster{Registry: kinds.New(declared...), t: t, now: Epoch, objects: map[cluster.Key]*stored{}, owners: newOwners()}
 }
 
 // Now implements ops.Clock.
@@ -78,10 +84,7 @@ func (c *Cluster) Now() time.Time { return c.now }
 func (c *Cluster) Version() int { return c.version }
 
 // Sleep implements ops.Clock. The cluster's own controllers work meanwhile.
-func (c *Cluster) Sleep(period time.Duration) {
-	c.now = c.now.Add(period)
-	c.Settle()
-}
+func (c *Cluster) Sleep(period time.Duration) { c.Run(period) }
 
 func keyOf(object *unstructured.Unstructured) cluster.Key {
 	gk := refs.GroupKindOf(object.GetAPIVersion(), object.GetKind())
@@ -95,11 +98,10 @@ func keyOf(object *unstructured.Unstructured) cluster.Key {
 func (c *Cluster) put(object *unstructured.Unstructured) *stored {
 	key := keyOf(object)
 	before := c.objects[key]
-	if before != nil && reflect.DeepEqual(before.Object, object.Object) {
+	if before != nil && same(before.Object, object.Object) {
 		return before
 	}
 	c.version++
-	c.changed[key.Namespace] = true
 	object.SetResourceVersion(strconv.Itoa(c.version))
 	s := &stored{Unstructured: object, created: c.version}
 	if before == nil {
@@ -107,8 +109,8 @@ func (c *Cluster) put(object *unstructured.Unstructured) *stored {
 		object.SetCreationTimestamp(metav1.NewTime(c.now))
 		object.SetGeneration(1)
 	} else {
-		s.created, s.started, s.holds = before.created, before.started, before.holds
-		if !reflect.DeepEqual(before.Object["spec"], object.Object["spec"]) {
+		s.created, s.started, s.life = before.created, before.started, before.life
+		if !same(before.Object["spec"], object.Object["spec"]) || key.GroupKind() == cluster.RecordKind {
 			object.SetGeneration(before.GetGeneration() + 1)
 		}
 	}
@@ -117,28 +119,37 @@ func (c *Cluster) put(object *unstructured.Unstructured) *stored {
 		s.record = cluster.RecordOf(kind, object)
 	case key.GroupKind() == cluster.NamespaceKind:
 		s.record = cluster.NamespaceOf(object)
+	case key.GroupKind() == cluster.RecordKind:
+		s.record = c.rotationsOf(object)
 	case slices.Contains(refs.Kinds, refs.Kind(key.Kind)):
 		s.record = new(cluster.MetaOf(refs.Kind(key.Kind), object))
 	}
-	if c.objects[key] = s; object.GetDeletionTimestamp() != nil && len(object.GetFinalizers()) == 0 {
+	c.objects[key], s.ready = s, s.life != nil && !s.life.ReadySince().IsZero()
+	c.owners.put(key, before, s)
+	if c.tellKubelet(key, before, s); object.GetDeletionTimestamp() != nil && len(object.GetFinalizers()) == 0 && !s.life.lingers() {
 		c.drop(key)
 	}
 	return s
 }
 
-// remove deletes an object, once its finalizers allow.
+// remove deletes an object, once its finalizers allow. A pod stays until its containers have stopped.
 func (c *Cluster) remove(key cluster.Key) {
 	if s := c.objects[key]; s != nil && s.GetDeletionTimestamp() == nil {
-		object := s.DeepCopy()
-		object.SetDeletionTimestamp(new(metav1.NewTime(c.now)))
-		c.put(object)
+		at, metadata := c.now, fields{}
+		if s.life.lingers() {
+			at, metadata["deletionGracePeriodSeconds"] = at.Add(gracePeriod), int64(gracePeriod/time.Second)
+		}
+		metadata["deletionTimestamp"] = at.Format(time.RFC3339)
+		c.patch(s, fields{"metadata": metadata})
 	}
 }
 
 func (c *Cluster) drop(key cluster.Key) {
-	uid := c.objects[key].GetUID()
+	s := c.objects[key]
 	delete(c.objects, key)
-	for _, owned := range c.ownedBy(uid) {
+	c.owners.drop(key, s)
+	c.node.forget(s.life)
+	for _, owned := range c.ownedBy(s.GetUID()) {
 		c.remove(keyOf(owned.Unstructured))
 	}
 }
@@ -155,8 +166,19 @@ func (c *Cluster) sorted(match func(cluster.Key, *stored) bool) []*stored {
 	return found
 }
 
-func (c *Cluster) ownedBy(uid types.UID) []*stored {
-	return c.sorted(func(_ cluster.Key, s *stored) bool { return s.record != nil && s.record.Identify().Owner == uid })
+// same is reflect.DeepEqual, but several times as fast on what JSON holds.
+func same(a, b any) bool {
+	switch a := a.(type) {
+	case fields:
+		b, isMap := b.(fields)
+		return isMap && (reflect.ValueOf(a).Pointer() == reflect.ValueOf(b).Pointer() || maps.EqualFunc(a, b, same))
+	case []any:
+		b, isList := b.([]any)
+		return isList && slices.EqualFunc(a, b, same)
+	case string, int64, bool, nil:
+		return a == b
+	}
+	return reflect.DeepEqual(a, b)
 }
 
 // merge applies a JSON merge patch to a copy of an object.

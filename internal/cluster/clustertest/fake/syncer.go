@@ -7,13 +7,12 @@ import (
 	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/gc"
 	"keyturn.dev/keyturn/internal/cluster/ops"
-	"keyturn.dev/keyturn/internal/cluster/roll"
 	"keyturn.dev/keyturn/internal/cluster/schedule"
 )
 
 // Ops returns one that works on the cluster, with the default policies.
 func (c *Cluster) Ops() *ops.Ops {
-	return &ops.Ops{Reader: c, Writer: c, Events: c, Clock: c, Roll: roll.DefaultPolicy, GC: gc.DefaultPolicy}
+	return &ops.Ops{Reader: c, Writer: c, Events: c, Clock: c, Roll: schedule.DefaultPolicy, GC: gc.DefaultPolicy}
 }
 
 // Syncer stands for one process that syncs the whole cluster. A new one knows
@@ -60,7 +59,7 @@ func (s *Syncer) Sync() {
 }
 
 // Run syncs and lets the cluster work for a period, as a controller would: on
-// each change, and at each time that a plan names.
+// each change, and at each time that a plan names or a pod's status changes.
 func (s *Syncer) Run(period time.Duration) {
 	c := s.cluster
 	for end := c.now.Add(period); ; {
@@ -69,7 +68,7 @@ func (s *Syncer) Run(period time.Duration) {
 		if c.Step(); c.version != version || slices.ContainsFunc(s.Plans, (*ops.Plan).Again) {
 			continue
 		}
-		next := end
+		next := cluster.Earliest(end, c.Next())
 		for _, plan := range s.Plans {
 			if at := plan.Recheck(); at.After(c.now) {
 				next = cluster.Earliest(next, at)

@@ -124,7 +124,7 @@ func (p *Pod) start(c *container, ask func() App) {
 		started := &run{started: now, lag: notice}
 		if started.behave(now, app.of(c.role)); c.run != nil {
 			c.restarts++
-		} else if p.Quick && (started.ends.IsZero() || started.app.ExitCode == 0) {
+		} else if p.Quick && app.In == Main && (started.ends.IsZero() || started.app.ExitCode == 0) {
 			started.lag = 0
 		}
 		c.former, c.run, c.waiting = c.run, started, corev1.ContainerStateWaiting{}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"keyturn.dev/keyturn/internal/cluster"
+	"keyturn.dev/keyturn/internal/cluster/follow"
+	"keyturn.dev/keyturn/internal/cluster/leak"
+	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/cluster/standing"
+)
+
+// No reader can go back to a value that is revoked. So the new one must be good first.
+
+// noteForced adds to the keys that are revoked those that had such a value inside, as a URL may.
+func (r *revoker) noteForced(history leak.History) {
+	r.forced = slices.Clone(r.Keys)
+	for _, key := range r.Keys {
+		for _, version := range history.Earlier(key) {
+			for other, value := range version.Data {
+				if bytes.Contains(value, version.Data[key]) && !bytes.Equal(value, history.Original.Data[other]) && !slices.Contains(r.forced, other) {
+					r.forced = append(r.forced, other)
+				}
+			}
+		}
+	}
+}
+
+// refuseHalted keeps a value that has crashed one reader from all the others.
+func (r *revoker) refuseHalted(plan *ops.Plan) error {
+	i := slices.IndexFunc(plan.Halts, func(halt standing.Halt) bool { return halt.MayCover(r.Object, r.forced) })
+	if i < 0 || r.Now {
+		return nil
+	}
+	return fmt.Errorf("nothing is revoked, since %s. Correct the value that is wrong, then run this again. "+
+		"To give %s as it is to every reader, with no way back, add --now", plan.Halts[i].Summary(r.Object), r.Object)
+}
+
+// prove has one reader try the current value, despite its window or pause, unless one has got through its soak on it.
+func (r *revoker) prove(ctx context.Context, original *cluster.Object) error {
+	if r.Now {
+		return nil
+	}
+	run := r.newRun(func(f *follow.Follower) bool { return r.readsAKey(f, r.forced...) })
+	run.Ops.Roll.Hurry, run.isEnough, run.seesAllSoak = r.Object, r.isProved, true
+	n := run.start(ctx, []*cluster.Inventory{r.Ops.Inventory(ctx, r.Namespace)}).namespaces[0]
+	switch {
+	case r.isProved(n.plan):
+		return nil
+	case r.DryRun:
+		fmt.Fprintf(r.Err, "No reader has run well on the current value of %s yet. One would try it first, and nothing would be revoked if it failed.\n", r.Object)
+		return nil
+	}
+	r.finishAndWarn(ctx, run)
+	if err := r.refuseHalted(n.plan); err != nil {
+		return err
+	}
+	if !r.isProved(n.plan) {
+		if err := n.plan.Errors(r.name); ops.IsMissingRight(err) {
+			return err
+		}
+		return fmt.Errorf("nothing is revoked, since no reader has got through its soak on the current value of %s; see `kubectl keyturn status -n %s`, and run this again. "+
+			"To give that value to every reader, with no way back, add --now", r.Object, r.Namespace)
+	}
+	now, err := r.Ops.Original(ctx, r.Namespace, r.Object)
+	if err == nil && len(now.DifferingKeys(original)) > 0 {
+		return fmt.Errorf("nothing is revoked, since %s has changed meanwhile; run this again", r.Object)
+	}
+	return err
+}
+
+func (r *revoker) readsAKey(f *follow.Follower, keys ...string) bool {
+	return slices.ContainsFunc(f.Inputs, func(input follow.Input) bool { return input.ID == r.Object && slices.ContainsFunc(keys, input.Reads) })
+}
+
+// isProved is also true of a key that has no reader which could show whether it works.
+func (r *revoker) isProved(plan *ops.Plan) bool {
+	return !slices.ContainsFunc(r.forced, func(key string) bool {
+		readers := slices.DeleteFunc(slices.Clone(plan.Steps), func(step *ops.Step) bool {
+			return !r.readsAKey(step.Follower, key) || !step.IsAssessed || step.IsNew || !step.StartsPods()
+		})
+		if slices.ContainsFunc(readers, func(step *ops.Step) bool { return step.Template.Pins[r.Object] != "" }) {
+			return !plan.Pins.IsGood(r.Object, key)
+		}
+		return len(readers) > 0 && !slices.ContainsFunc(readers, func(step *ops.Step) bool {
+			return step.Object(r.Object).Cause == standing.NoCause && !step.IsRolling && step.Failure == "" && !step.SoakUntil.After(r.Ops.Clock.Now())
+		})
+	})
+}

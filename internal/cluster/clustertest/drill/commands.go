@@ -1,0 +1,100 @@
+package drill
+
+import (
+	"strings"
+	"time"
+
+	"keyturn.dev/keyturn/internal/cluster/cli"
+	"keyturn.dev/keyturn/internal/cluster/ops"
+	"keyturn.dev/keyturn/internal/shared/marks"
+)
+
+// Command is one of kubectl keyturn's.
+type Command = func(cli.Session) error
+
+// Try runs a command, and returns all that it printed. adjust stands for its flags, and may be nil.
+func (d Drill) Try(adjust func(*cli.Session), command Command) (string, error) {
+	var out strings.Builder
+	s := cli.Session{Ops: d.Ops(), Kinds: d.Registry, Namespace: d.Name, Out: &out, Err: &out}
+	if s.Ops.Events = d.log; adjust != nil {
+		adjust(&s)
+	}
+	err := command(s)
+	return out.String(), err
+}
+
+// Must is Try for a command that is to succeed.
+func (d Drill) Must(adjust func(*cli.Session), command Command) string {
+	d.T.Helper()
+	out, err := d.Try(adjust, command)
+	if err != nil {
+		d.T.Fatalf("the command ended in %q, after:\n%s", err, out)
+	}
+	return out
+}
+
+// Fails is Try for a command whose error is to hold some text.
+func (d Drill) Fails(command Command, want string) string {
+	d.T.Helper()
+	out, err := d.Try(nil, command)
+	if err == nil || !strings.Contains(err.Error(), want) {
+		d.T.Fatalf("got the error %v, want %q, after:\n%s", err, want, out)
+	}
+	return out
+}
+
+// DryRun is --dry-run.
+func DryRun(s *cli.Session) { s.DryRun, s.Ops.Writer, s.Ops.Events = true, ops.DryRun{}, ops.DryRun{} }
+
+// Force is --force.
+func Force(s *cli.Session) { s.Ops.Roll.Force = true }
+
+// BesideController lets the controller run while a command sleeps.
+func (d Drill) BesideController(s *cli.Session) { s.Ops.Clock = controllerClock{d} }
+
+type controllerClock struct{ Drill }
+
+func (c controllerClock) Sleep(period time.Duration) { c.Pass(period) }
+
+// SyncAll is the Command sync.
+func (d Drill) SyncAll(s cli.Session) error { return s.Sync(d.T.Context(), nil) }
+
+// Sync runs SyncAll, which is to succeed.
+func (d Drill) Sync(adjust func(*cli.Session)) string {
+	d.T.Helper()
+	return d.Must(adjust, d.SyncAll)
+}
+
+// UndoTo is undo of an object, with "" for no --to.
+func (d Drill) UndoTo(name marks.Name, version string) Command {
+	return func(s cli.Session) error { return s.Undo(d.T.Context(), name, version) }
+}
+
+// Retry is retry of an object.
+func (d Drill) Retry(name marks.Name) Command {
+	return func(s cli.Session) error { return s.Retry(d.T.Context(), name, false) }
+}
+
+// Status runs status.
+func (d Drill) Status(adjust func(*cli.Session)) (out string, problems int) {
+	d.T.Helper()
+	out = d.Must(adjust, func(s cli.Session) (err error) {
+		problems, err = s.Status(d.T.Context(), cli.Table)
+		return err
+	})
+	return out, problems
+}
+
+// ExpectWait runs wait for db beside the controller, and compares whether it exits 0. With no timeout it looks once.
+func (d Drill) ExpectWait(want bool, timeout time.Duration) string {
+	d.T.Helper()
+	var gone bool
+	out := d.Must(d.BesideController, func(s cli.Session) (err error) {
+		gone, err = s.Wait(d.T.Context(), DB, timeout, cli.Table)
+		return err
+	})
+	if gone != want {
+		d.T.Fatalf("wait says %t, want %t:\n%s", gone, want, out)
+	}
+	return out
+}

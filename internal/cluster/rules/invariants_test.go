@@ -1,0 +1,194 @@
+package rules_test
+
+import (
+	"slices"
+
+	"keyturn.dev/keyturn/internal/cluster/health"
+	"keyturn.dev/keyturn/internal/cluster/rules"
+)
+
+// These are the six things that always hold, by their numbers, and a few that the rules promise besides.
+
+// haltOn returns the stored halt that has a value, or nil.
+func (w *world) haltOn(k int, v value, match func(rules.Halt) bool) *rules.Halt {
+	for i, h := range w.state.Halts {
+		for _, s := range h.Suspects {
+			if s.Object == secrets[secretOf[k]] && contents[s.Version][k] == v && slices.Contains(s.Keys, keyNames[k]) && match(h) {
+				return &w.state.Halts[i]
+			}
+		}
+	}
+	return nil
+}
+
+func (w *world) isHalted(all values, match func(rules.Halt) bool) bool {
+	for k, v := range all {
+		if v != 0 && w.haltOn(k, v, match) != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) isHaltedByAnother(i int, all values) bool {
+	return w.isHalted(all, func(h rules.Halt) bool {
+		return !h.IsStuck && h.By != names[i] && !w.workloads[slices.Index(names[:], h.By)].gone
+	})
+}
+
+func (w *world) isHaltedFor(i int, all values) bool {
+	return w.isHalted(all, func(h rules.Halt) bool { return !h.IsStuck || h.By == names[i] })
+}
+
+// sync runs the controller once. It returns what that breaks, and whether it rolled a workload that was not down.
+func (w *world) sync() (broken string, disturbed bool) {
+	before, d := *w, w.decide()
+	outcomes := d.Outcomes
+	for i, load := range before.workloads {
+		if load.gone {
+			continue
+		}
+		pins, began := valuesOf(d.State.Readers[names[i]].Wanted()), outcomes[0].Began
+		outcomes = outcomes[1:]
+		isDown, isForward := before.reading(i).State == health.Down, began == rules.Advance || began == rules.Rescue
+		if found := w.checkMove(&before, i, pins, isForward); found != "" {
+			broken = found
+		}
+		if pins != load.pins {
+			w.roll(i, pins)
+			disturbed = disturbed || !isDown && !load.empty && isForward && before.state.Readers[names[i]].Move.Was != health.Down
+		}
+	}
+	for i, a := range w.workloads {
+		for j, b := range w.workloads[:i] {
+			for k, v := range a.pins {
+				if v == b.pins[k] && v.kind() == bad && reads[i][k] && reads[j][k] && !w.wasForced {
+					broken = "2: two readers are on one bad value at once"
+				}
+			}
+		}
+	}
+	return broken, disturbed
+}
+
+func (w *world) checkMove(before *world, i int, pins values, isForward bool) (broken string) {
+	load, undo := w.workloads[i], w.requests.Undo[secrets[0]]
+	brings := news(i, load.pins, pins)
+	for k, v := range brings {
+		if v != w.current[k] || !w.isBad(k, v) || !isForward {
+			continue
+		}
+		if w.gotBad[k] == 0 {
+			w.gotBad[k] = int8(i + 1)
+		} else if w.gotBad[k] != int8(i+1) && !w.hadFault && !w.wasForced && !slices.ContainsFunc(w.written, isTreacherous) {
+			return "1: a bad value reached a second workload, with no other fault"
+		}
+	}
+	server := before.workloads[2]
+	switch {
+	case isForward && before.reading(i).State == health.Down && w.isHaltedByAnother(i, brings) && before.state.Readers[names[i]].Move.Phase != rules.Moving:
+		return "1: being down got a reader past another's halt"
+	case pins[password] == w.revoked && (brings[password] != 0 || w.current[password] != w.revoked):
+		return "3: a reader has a revoked value"
+	case undo != "" && contents[undo][password] != w.revoked && news(i, pins, pins.with(0, contents[undo])) != values{}:
+		return "a reader is not on the version that undo asks for"
+	case isForward && brings[password] != 0 && brings[password] == w.undone && w.undone != w.current[password] && before.reading(i).State == health.Healthy &&
+		!slices.ContainsFunc(before.workloads[:], func(l workload) bool { return l.pins[password] == w.undone }):
+		return "a password that was undone stands in for another"
+	case isForward && brings[password] == w.current[password] && server.order < load.order && before.reading(i).State != health.Down &&
+		before.state.Readers[names[i]].Move.Was != health.Down && server.oldPods[password] != brings[password] && load.oldPods[password] != brings[password]:
+		return "a client has a password before its server"
+	case isForward && brings != values{} && load.slow && !load.started && load.waits && before.state.Readers[names[i]].Move.Phase == "":
+		return "a slow start got a reader through its window"
+	}
+	return ""
+}
+
+// isTreacherous is true of a version that makes a workload fail by itself, which is another fault to any value that follows.
+func isTreacherous(v values) bool {
+	return slices.ContainsFunc(v[:], func(one value) bool { return one.kind() > bad })
+}
+
+// wrongEnd checks a state that the world comes back to for ever, once faults have ended. since is how it was then.
+func (w *world) wrongEnd(since *world) string {
+	for i, load := range w.workloads {
+		if load.gone {
+			continue
+		}
+		if w.reading(i).State == health.Down && slices.ContainsFunc(w.allowed(i, since), func(pins values) bool { return w.works(i, pins, 2) }) {
+			return "4: a reader stays down, though a version works that it may try"
+		}
+		if found := w.undelivered(i); found != "" {
+			return found
+		}
+	}
+	return ""
+}
+
+// allowed returns the pins that rule 6 allows a reader.
+func (w *world) allowed(i int, since *world) (all []values) {
+	load, then := w.workloads[i], since.workloads[i]
+	all = append(all, load.pins.with(0, w.current).with(1, w.current))
+	for secret, name := range secrets {
+		all = append(all, load.pins.with(secret, w.current))
+		passed := w.state.Objects[name].Passed
+		if at := slices.Index(passed, load.pins.suffix(secret)); at >= 0 {
+			for _, suffix := range passed[at+1:] {
+				all = append(all, load.pins.with(secret, contents[suffix]))
+			}
+		}
+	}
+	if then.left != (values{}) && load.onFailure == rules.GoBack && then.pins == load.pins && then.oldPods == load.pins && since.now.Equal(then.leftAt) && !since.wasForced &&
+		since.state.Readers[names[i]].Move.Phase == rules.Watched {
+		all = append(all, then.left)
+	}
+	return slices.DeleteFunc(all, func(pins values) bool {
+		brings := news(i, load.pins, pins)
+		return pins[password] == w.revoked || w.isHaltedByAnother(i, brings) || w.isUndoneFor(i, brings)
+	})
+}
+
+func (w *world) isUndoneFor(i int, brings values) bool {
+	return w.requests.Undo[secrets[0]] != "" && brings.of(0) != values{} || w.workloads[i].wasSetBack && len(w.state.Readers[names[i]].Undone) > 0
+}
+
+// undelivered looks at each Secret by itself, so that the halt of one excuses nothing of the other.
+func (w *world) undelivered(i int) string {
+	load := w.workloads[i]
+	for secret, name := range secrets {
+		brings := news(i, load.pins, load.pins.with(secret, w.current))
+		server := w.workloads[2]
+		awaitsServer := server.order < load.order && server.pins[password] != w.current[password] && (w.isHalted(w.current.of(0), anyHalt) || w.requests.Undo != nil)
+		if brings == (values{}) || w.isUndoneFor(i, brings) || secret == 0 && (awaitsServer || w.current[password] == w.revoked) {
+			continue
+		}
+		if !w.isHaltedFor(i, brings) && w.works(i, load.pins.with(secret, w.current), 2) && !awaitsServer {
+			return "5: a good value is neither delivered nor halted"
+		}
+		passed := w.state.Objects[name].Passed
+		if last := len(passed) - 1; last > 0 && slices.Contains(passed[:last], load.pins.suffix(secret)) && w.reading(i).State == health.Healthy {
+			standIn := load.pins.with(secret, contents[passed[last]])
+			if n := news(i, load.pins, standIn); n != (values{}) && standIn[password] != w.revoked && w.works(i, standIn, 2) && !w.isHaltedFor(i, n) && w.isHaltedFor(i, brings) {
+				return "5: the last good version is not delivered while the current one is halted"
+			}
+		}
+		hasRetries := func(h rules.Halt) bool {
+			return h.Failures <= len(w.timing.Retries) && !h.IsOutage && (!h.IsStuck || h.By == names[i])
+		}
+		isFinal := func(h rules.Halt) bool { return !hasRetries(h) }
+		if w.isHalted(brings, hasRetries) && !w.isHalted(w.current, isFinal) && w.allWork(w.current) && w.requests.Undo == nil && !w.wasForced && !slices.ContainsFunc(w.written, isTreacherous) {
+			return "5: a value that works stays halted, with retries to spare"
+		}
+	}
+	if pair := (values{paired, good, paired}); !w.hadFault && !w.wasForced && w.workloads[2].order == 0 && len(w.written) == 4 && w.current == (values{first + kinds + pair[0], first, first + kinds + pair[2]}) &&
+		news(i, load.pins, w.current) != (values{}) {
+		return "5: a pair that works only together is not delivered"
+	}
+	return ""
+}
+
+func anyHalt(rules.Halt) bool { return true }
+
+func (w *world) allWork(pins values) bool {
+	return w.works(0, pins, 2) && w.works(1, pins, 2) && w.works(2, pins, 2)
+}
