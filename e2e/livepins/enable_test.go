@@ -22,7 +22,7 @@ func TestEnableProtectsAndDisableLeavesNothing(t *testing.T) {
 	s.ExpectLine(s.Run(0, s.PluginCommand("enable", "secret/other")), "is protected")
 	s.SetPassword("db", 0)
 	s.Deploy(site.Web, "", sample.Pod("db"))
-	s.ExpectLine(s.Run(0, s.PluginCommand("enable", "db", "--dry-run")), site.Web, "single pod, no readiness probe", "first")
+	s.ExpectLine(s.Run(0, s.PluginCommand("enable", "db", "--dry-run")), site.Web, "single pod, no readiness probe", "at once")
 	s.ExpectLine(s.Run(3, s.PluginCommand("enable", "db", "--timeout=0")), site.Web, "no controller or sync has rolled it")
 	s.Must(expect.Equal("the annotation", livePin(), "secret/db,secret/other"))
 

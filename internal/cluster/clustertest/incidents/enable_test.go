@@ -62,7 +62,7 @@ func TestEnableListsWhatThenHappens(t *testing.T) {
 	var list string
 	in.ExpectNoWrite(func() { list = in.Must(switching(in, drill.DryRun), enable(in, "")) })
 	t.Log("\n" + list)
-	in.ExpectLines(list, 1, "Deployment/web", " 2 ", " - ", "first")
+	in.ExpectLines(list, 1, "Deployment/web", " 2 ", " - ", "at once")
 	in.ExpectLines(list, 1, "StatefulSet/store", "no readiness probe", "later: Deployment/web tries")
 	in.ExpectLines(list, 1, "Deployment/api", "single pod, no readiness probe", "lower keyturn.dev/order")
 	in.ExpectLines(list, 1, "single pod")
@@ -107,7 +107,7 @@ func TestEnableInADryRunWaitsForAdmissionToStart(t *testing.T) {
 	in.Add("Deployment/api", 1, "", "db")
 	in.NoAdmission = true
 	out := in.Must(switching(in, drill.DryRun, func(s *cli.Session) { s.Rotator.Clock = lateAdmission{in} }), enable(in, ""))
-	in.ExpectLines(out, 1, "Deployment/api", "first")
+	in.ExpectLines(out, 1, "Deployment/api", "at once")
 }
 
 func TestEnableKeepsAListThatIsThere(t *testing.T) {

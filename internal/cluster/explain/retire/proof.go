@@ -60,7 +60,10 @@ func (t Trial) prove(owner cluster.Key, pods []*cluster.Pod) *Obstacle {
 		case trouble == "":
 			first = cluster.Earliest(first, since)
 		case !pod.HasNoNode() || !slices.ContainsFunc(pods, func(other *cluster.Pod) bool { return other.Ready() }):
-			return &Obstacle{owner, fmt.Sprintf("its pod %s has the current value, and %s", pod.Name, trouble), "if that lasts, write a value that works, or mend the workload"}
+			return &Obstacle{
+				Object: owner, Why: fmt.Sprintf("its pod %s has the current value, and %s", pod.Name, trouble),
+				Advice: "if that lasts, write a value that works, or mend the workload",
+			}
 		}
 	}
 	soak := t.Policy.Soak
@@ -68,7 +71,10 @@ func (t Trial) prove(owner cluster.Key, pods []*cluster.Pod) *Obstacle {
 		soak = t.Policy.SoakOf(w.Follower)
 	}
 	if until := first.Add(soak + t.Policy.Watch); t.Now.Before(until) {
-		return &Obstacle{owner, "it is Ready on the current value, and is watched until " + cluster.Stamp(until), "run wait again, or give it a longer --timeout"}
+		return &Obstacle{
+			Object: owner, Why: "it is Ready on the current value, and is watched until " + cluster.Stamp(until),
+			Advice: "run wait again, or give it a longer --timeout", Until: until,
+		}
 	}
 	return nil
 }
@@ -123,7 +129,7 @@ func (s *Subject) Podless(inv *cluster.Inventory) (unproved []Obstacle) {
 	}
 	for _, w := range inv.SortedWorkloads() {
 		if w.Rollable && w.Status.Replicas > 0 && w.Status.Health != kinds.Healthy && !w.Deleting && !hasPods[w.UID] && reads(w.Template) {
-			unproved = append(unproved, Obstacle{w.Key, "it has no pod on the current value", "if that lasts, `kubectl describe` of it says why"})
+			unproved = append(unproved, Obstacle{Object: w.Key, Why: "it has no pod on the current value", Advice: "if that lasts, `kubectl describe` of it says why"})
 		}
 	}
 	return unproved

@@ -34,6 +34,8 @@ type Claim struct {
 type Obstacle struct {
 	Object      cluster.Key
 	Why, Advice string
+	// Until is when it ends if nothing fails, or zero if that is not known.
+	Until time.Time
 }
 
 // Subject is an object whose old value is to go, and what has been learnt of its values.
@@ -145,7 +147,7 @@ func (s *Subject) Since() (since time.Time) {
 // Unchanged returns nil if the object has a new value.
 func (s *Subject) Unchanged(now time.Time) *Obstacle {
 	unchanged := func(advice, format string, args ...any) *Obstacle {
-		return &Obstacle{s.Original.Key, fmt.Sprintf(format, args...), advice}
+		return &Obstacle{Object: s.Original.Key, Why: fmt.Sprintf(format, args...), Advice: advice}
 	}
 	const write = "write the new value, and check that it goes to this cluster and namespace"
 	revokedKeys, keys := s.Revoked.KeysIn(s.Original.ID(), s.Original.Data), s.Rotated()

@@ -91,7 +91,7 @@ func whenOf(step *rotate.Step) string {
 	case step.Wait != nil:
 		return "later: " + step.Wait.Message
 	}
-	return "first"
+	return "at once"
 }
 
 // printUnprotected lists what pods will go on reading without a pin.

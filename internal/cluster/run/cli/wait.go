@@ -105,8 +105,11 @@ func (w *waiter) note(o *outlook) {
 	if o.halt != nil {
 		lines = append(lines, "halted: "+o.halt.Summary(w.Object))
 	}
-	byResult := map[PlaceResult][]string{}
+	byResult, end := map[PlaceResult][]string{}, time.Time{}
 	for _, h := range o.found {
+		if h.until.After(end) {
+			end = h.until
+		}
 		switch who := w.name(h.who); {
 		case h.who.Name == "":
 			lines = append(lines, "waiting, since "+h.Detail)
@@ -116,13 +119,17 @@ func (w *waiter) note(o *outlook) {
 			byResult[h.Result] = append(byResult[h.Result], who)
 		}
 	}
+	until := ""
+	if !end.IsZero() {
+		until = ", until " + cluster.Stamp(end) + " at the earliest"
+	}
 	for _, group := range []struct {
 		result PlaceResult
 		format string
 	}{
 		{Remains, "waiting for %s to leave an earlier value"},
 		{Unknown, "waiting for %s, which may have an earlier value"},
-		{Unproved, "waiting for %s to stay Ready on the current value"},
+		{Unproved, "waiting for %s to stay Ready on the current value" + until},
 	} {
 		if names := byResult[group.result]; len(names) > 0 {
 			lines = append(lines, fmt.Sprintf(group.format, cluster.Abridge(slices.Sorted(slices.Values(names)))))

@@ -162,3 +162,21 @@ func TestWaitSaysWhenACopyWasRenamed(t *testing.T) {
 	term.Annotate("Secret/db", "current", "renamed-aaaaaaaaaa")
 	term.ExpectLines(term.ExpectWait(false, 0), 1, "unknown", "nameSuffix")
 }
+
+func TestWaitSaysWhenItCanEnd(t *testing.T) {
+	const web = "Deployment/web"
+	term := fleet(t, 0)
+	term.Deploy(web, "keyturn.dev/follow: db", fake.Mount("db"))
+	term.Sync(nil)
+	term.Set("db", "a", "1")
+	term.Sleep(time.Minute)
+	term.Sync(nil)
+	term.Await(web)
+	out := term.ExpectWait(true, time.Hour)
+	_, rest, _ := strings.Cut(out, "waiting for "+web+" to stay Ready on the current value, until ")
+	stamp, _, _ := strings.Cut(rest, " at the earliest")
+	end, err := time.Parse(time.RFC3339, stamp)
+	if late := term.Now().Sub(end); err != nil || late < 0 || late > 10*time.Second {
+		t.Errorf("wait ended at %s, and printed:\n%s", term.Now(), out)
+	}
+}

@@ -20,6 +20,8 @@ type hindrance struct {
 	who cluster.Key
 	// lasts means that waiting is not likely to end it.
 	lasts bool
+	// until is when it ends if nothing fails, or zero if that is not known.
+	until time.Time
 }
 
 func (h hindrance) blocks() bool { return h.Result != Dormant }
@@ -97,7 +99,7 @@ func (o *outlook) earlier() (finders []leak.Finder) {
 // add lists a pod or a workload once, and returns nil the second time. One that starts no pod by itself is Dormant.
 func (w *waiter) add(o *outlook, result PlaceResult, obstacle retire.Obstacle) *hindrance {
 	key := obstacle.Object
-	h := hindrance{Place: Place{Object: key.String(), Result: result, Detail: obstacle.Why, Advice: obstacle.Advice}, who: key}
+	h := hindrance{Place: Place{Object: key.String(), Result: result, Detail: obstacle.Why, Advice: obstacle.Advice}, who: key, until: obstacle.Until}
 	if w.Namespace == "" {
 		h.Namespace = key.Namespace
 	}
