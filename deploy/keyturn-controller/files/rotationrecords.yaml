@@ -537,9 +537,11 @@ versions:
                     format: date-time
                     type: string
                   tried:
-                    description: The pins that it has tried since it went down.
+                    description: A checksum of each set of pins that it has tried
+                      since it went down.
                     items:
-                      pattern: ^(((secret|configmap)/[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?=[0-9a-f]{10},?)*)$
+                      maxLength: 1024
+                      pattern: ^([0-9a-f]{16})$
                       type: string
                     type: array
                   undone:

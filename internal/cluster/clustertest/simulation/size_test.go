@@ -6,7 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"keyturn.dev/keyturn/internal/cluster/clustertest"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/drill"
 	"keyturn.dev/keyturn/internal/cluster/clustertest/fake"
+	"keyturn.dev/keyturn/internal/cluster/clustertest/kubelet"
 	"keyturn.dev/keyturn/internal/cluster/decide/rules"
 	"keyturn.dev/keyturn/internal/cluster/observe/kube"
 	"keyturn.dev/keyturn/internal/shared/copies"
@@ -51,5 +54,36 @@ func TestTheRecordOfFiveThousandSecretsFitsInHalfOfEtcd(t *testing.T) {
 	text, err := json.Marshal(kube.NewRotations(large))
 	if t.Logf("%d bytes", len(text)); err != nil || len(text) > etcdLimit/2 {
 		t.Errorf("it has %d bytes, and half of etcd's limit is %d: %v", len(text), etcdLimit/2, err)
+	}
+}
+
+// In an outage each workload tries the versions that it has lately left, one object after the other.
+func TestTheRecordGrowsNoFasterThanItsPinsInAnOutage(t *testing.T) {
+	t.Parallel()
+	const workload, mostPerPin = "Deployment/checkout-service", 500
+	for _, count := range []int{1, 3, 12} {
+		in := drill.New(t)
+		var names []string
+		for i := range count {
+			names = append(names, fmt.Sprintf("checkout-credentials-%d", i))
+			in.Set(names[i], key, "0")
+		}
+		in.Add(workload, 1, "", names...)
+		for _, name := range names {
+			in.Set(name, key, "1")
+		}
+		in.Pass(10 * time.Minute)
+		in.Also(kubelet.Crashes, drill.AnyPod)
+		size, tries := 0, 0
+		for range 90 {
+			in.Pass(time.Minute)
+			place := in.Peek().Rotations.State.Readers[workload]
+			text, err := json.Marshal(place)
+			clustertest.Must(t, err)
+			size, tries = max(size, len(text)), max(tries, len(place.Tried))
+		}
+		if t.Logf("%d pins: %d bytes", count, size); tries < count || size > count*mostPerPin {
+			t.Errorf("with %d pins it made %d tries and took %d bytes, want a try for each pin, and at most %d bytes for each", count, tries, size, mostPerPin)
+		}
 	}
 }

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
 
 	"keyturn.dev/keyturn/internal/cluster/observe/health"
@@ -19,7 +21,7 @@ func (d *decider) rescue(r *reader, sound copies.Pins, halted []copies.Pins) {
 			continue
 		}
 		if d.begin(r, to, Rescue) {
-			r.Tried, r.Rested = plus(r.Tried, to), d.facts.Now.Add(d.facts.Timing.Rest)
+			r.Tried, r.Rested = plus(r.Tried, checksum(to)), d.facts.Now.Add(d.facts.Timing.Rest)
 		}
 		return
 	}
@@ -38,7 +40,13 @@ func (d *decider) blameWhatItLeft(r *reader) {
 	}
 }
 
-func (r *reader) hasTried(pins copies.Pins) bool { return slices.ContainsFunc(r.Tried, pins.Equal) }
+func (r *reader) hasTried(pins copies.Pins) bool { return slices.Contains(r.Tried, checksum(pins)) }
+
+// checksum stands for pins in the record. A reader makes a try for each pin, so whole sets would grow with the square of their size.
+func checksum(pins copies.Pins) string {
+	sum := sha256.Sum256([]byte(pins.String()))
+	return hex.EncodeToString(sum[:8])
+}
 
 // goals returns what a reader that is down may take beside what rule 3 gives it, each for some of its objects.
 func (d *decider) goals(r *reader, base copies.Pins) []copies.Pins {

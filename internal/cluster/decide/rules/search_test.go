@@ -308,7 +308,7 @@ func (w *world) id() uint64 {
 		}
 		pins(p.Pins, m.From, m.To)
 		texts(string(m.Phase), string(m.Was))
-		if pins(p.Tried...); len(p.Tried) > 0 {
+		if texts(p.Tried...); len(p.Tried) > 0 {
 			age(p.Rested, w.timing.Recent)
 		}
 		for _, left := range p.Left {

@@ -46,12 +46,12 @@ type Versions struct {
 
 // Place is where one reader stands.
 type Place struct {
-	Pins   copies.Pins   `json:"pins,omitempty" doc:"Those that its pod template was last seen with."`
-	Move   Move          `json:"move,omitzero"`
-	Left   []Left        `json:"left,omitempty" doc:"The pins that it has lately moved away from, oldest first."`
-	Tried  []copies.Pins `json:"tried,omitempty" doc:"The pins that it has tried since it went down."`
-	Rested time.Time     `json:"rested,omitzero" doc:"When it may try those again."`
-	Undone []marks.Name  `json:"undone,omitempty" doc:"The objects whose pins someone set back, as with kubectl rollout undo."`
+	Pins   copies.Pins  `json:"pins,omitempty" doc:"Those that its pod template was last seen with."`
+	Move   Move         `json:"move,omitzero"`
+	Left   []Left       `json:"left,omitempty" doc:"The pins that it has lately moved away from, oldest first."`
+	Tried  []string     `json:"tried,omitempty" doc:"A checksum of each set of pins that it has tried since it went down." is:"checksum"`
+	Rested time.Time    `json:"rested,omitzero" doc:"When it may try those again."`
+	Undone []marks.Name `json:"undone,omitempty" doc:"The objects whose pins someone set back, as with kubectl rollout undo."`
 }
 
 // Left is pins that a reader has moved away from.

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,6 +59,9 @@ func (c *Client) Rotations(ctx context.Context, namespace string) (*cluster.Rota
 	return cluster.RotationsOf(text)
 }
 
+// largeRecord is etcd's default limit on a request, less room for an object's metadata.
+const largeRecord = 1500 << 10
+
 // SaveRotations creates a namespace's RotationRecord, or changes existing into it if that is still as it was read.
 // Labels and annotations that others have added stay.
 func (c *Client) SaveRotations(ctx context.Context, namespace string, r record.Record, existing *cluster.Rotations) (*cluster.Rotations, error) {
@@ -67,8 +71,12 @@ func (c *Client) SaveRotations(ctx context.Context, namespace string, r record.R
 		verb, request = "patch", c.raw.Patch(types.JSONPatchType).Name(record.Name)
 		text, err = json.Marshal(patchOf(r.Compact(), existing))
 	}
+	size := len(text)
 	if err == nil {
 		text, err = body(ctx, atRecords(request, namespace).Param("fieldManager", marks.FieldManager).SetHeader("Accept", acceptMetadata).Body(text))
+	}
+	if err != nil && size > largeRecord {
+		err = fmt.Errorf("%w; it has %d KiB, and etcd takes 1536 by default; pin fewer objects with %s, or spread the workloads over more namespaces", err, size>>10, marks.LivePin)
 	}
 	if err != nil {
 		return nil, explain(err, verb, RotationRecords, cluster.Key{Namespace: namespace, Name: record.Name})

@@ -33,6 +33,7 @@ func form(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(` + patt
 var (
 	forms = map[string]*regexp.Regexp{
 		"version":  form(copies.SuffixPattern),
+		"checksum": form(`[0-9a-f]{16}`),
 		"key":      form(`[-._a-zA-Z0-9]{1,253}`),
 		"workload": form(`[A-Z][A-Za-z0-9.-]{0,317}/` + namePattern),
 		"choice":   form(objectPattern + `|(secret|configmap)/\*`),
