@@ -1,6 +1,7 @@
 package guides
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -102,7 +103,14 @@ func TestGuideRotations(t *testing.T) {
 	g.take(gate.With(t, "--timeout 10m", "--timeout 1s").After("NEW_PASSWORD="+guideBadPassword), 3)
 	g.follow(page, "Put the former value back")
 	g.Must(expect.Equal("the password after it is put back", string(g.SecretData("db")["password"]), guideFirst))
-	g.rotate(guideSecond)
+	file := filepath.Join(t.TempDir(), "saved")
+	write := manual.Steps(t, "rotate-a-password.md", "Write the new password")[0].With(t, "new-password.txt", file)
+	g.take(write, 1)
+	g.take(write.After("echo > "+file), 1)
+	g.Must(expect.Equal("the password after a missing and an empty file", string(g.SecretData("db")["password"]), guideFirst))
+	g.take(write.After(`printf '%s\r\n' `+guideSecond+" > "+file), 0)
+	g.Plugin("sync", site.RotationSoak, guideWatch)
+	g.awaitPassword(guideSecond)
 	g.take(gate.After("NEW_PASSWORD="+guideSecond), 0)
 	g.follow(page, "Undo")
 	g.awaitPassword(guideFirst)

@@ -95,7 +95,7 @@ var States = []State{
 	{"Halted", "A reader or a check failed on this value", "Write a good one, or `retry`", []Reason{Halted}},
 	{"Behind", "Someone undid the roll", "Write a good value, or `retry`", []Reason{Behind}},
 	{"RevokedValue", "A revoked value is back", "Write a new one", []Reason{RevokedValue}},
-	{"CheckFailed", "A check cannot run, or fails on the old value too", "Mend it or the server", []Reason{CheckFailed}},
+	{"CheckFailed", "A check cannot run, or fails on the old value too", "Mend it, the server or the value", []Reason{CheckFailed}},
 	{"RollFailed", "Pods fail or are stuck, and no value is blamed", "Mend the workload, or `undo`", []Reason{RollFailed}},
 	{"Looping", "An object changes at each start, or too fast to soak", "Add it to `keyturn.dev/ignore`", []Reason{Looping}},
 	{"StalePods", "Pods lack the current value, and nothing is bringing it", "Replace them, as the message says",

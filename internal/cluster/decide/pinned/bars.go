@@ -72,8 +72,10 @@ func (p *Plan) findMishap(r *Reader, o pin) {
 	for _, key := range o.Keys {
 		what := mishap.Find(e.versions[o.Pin].traits, e.original.traits, key, r.Template.ReadsAsVariable(o.ID, key))
 		switch {
-		case what == "" || p.hasCheck(o.ID, key) || slices.Contains(p.rejected(o.ID), key):
+		case what == "" || slices.Contains(p.rejected(o.ID), key):
 		case stored.Current == current && !slices.Contains(stored.Unproved, key):
+		case p.hasCheck(o.ID, key):
+			p.leftToChecks[o.ID] = fmt.Sprintf("its key %s %s", key, what)
 		case e.versions[accepted] != nil && e.versions[accepted].Values[key] == e.original.Values[key]:
 			p.accepted[o.ID] = current
 		default:

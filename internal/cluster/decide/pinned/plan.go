@@ -70,6 +70,8 @@ type Plan struct {
 	tests   []*test
 	bars    map[marks.Name][]bar
 	checked []checkedKeys
+	// leftToChecks describes the changes that would have been halted, had no check covered them.
+	leftToChecks map[marks.Name]string
 	// ended and accepted are the record's next.
 	ended           map[marks.Name][]string
 	accepted        map[marks.Name]string

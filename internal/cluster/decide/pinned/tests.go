@@ -44,7 +44,7 @@ func (t *test) in(state record.State) map[string]checks.State {
 // Test takes in what the CronJobs and the clock say of the values. It comes after each Add and before any Gate.
 // server returns a workload with no pin that has a negative order, and is not yet healthy on an object.
 func (p *Plan) Test(server func(marks.Name) *follow.Follower) {
-	p.bars, p.accepted = map[marks.Name][]bar{}, map[marks.Name]string{}
+	p.bars, p.accepted, p.leftToChecks = map[marks.Name][]bar{}, map[marks.Name]string{}, map[marks.Name]string{}
 	for _, cronJob := range p.Tests {
 		if cronJob.Annotation == marks.Check {
 			t := &test{Test: cronJob}
@@ -145,25 +145,6 @@ func (p *Plan) verify(t *test) {
 
 func (p *Plan) logsOf(run checks.Run) string {
 	return "`kubectl logs -n " + p.Inventory.Name + " job/" + run.FailedJob + "` shows why"
-}
-
-// Problems returns those of the CronJobs that test values.
-func (p *Plan) Problems() (problems []cluster.Problem) {
-	for _, t := range p.tests {
-		complain := func(message string) {
-			if t.Due.After(p.Now) {
-				message += ". It runs again at " + cluster.Stamp(t.Due)
-			}
-			problems = append(problems, cluster.Problem{Object: t.Identity, Reason: cluster.CheckFailed, Message: message})
-		}
-		switch last := t.State.Last; {
-		case t.State.Trouble != "":
-			complain(t.State.Trouble + ". No value is blamed, and the rotation waits; mend the CronJob, or take " + t.Annotation + " off it")
-		case t.Annotation == marks.Check && last.OnNew == checks.Failed && !last.Rejects():
-			complain("it fails on the current value of " + objectsOf(last.New) + ", and passes on no other, so no value is blamed and no reader moves. Its server may be down; " + p.logsOf(last))
-		}
-	}
-	return slices.Concat(problems, p.overlapProblems)
 }
 
 func objectsOf(pins copies.Pins) string {

@@ -239,6 +239,9 @@ func whyFollower(pod *cluster.Pod, a *standing.Workload, name marks.Name) string
 func (f Facts) podReader(pod *cluster.Pod, follower *standing.Workload, why string) Reader {
 	r := Reader{Object: pod.Key, Why: why}
 	w := f.Inventory.Workloads[f.Inventory.Top(pod.Identity).UID]
+	if job := f.Inventory.Workloads[pod.Owner]; job != nil && job.GroupKind() == refs.Job {
+		w = job // Restarting what made a Job, such as a CronJob, replaces no pod.
+	}
 	switch {
 	case pod.Deleting:
 		r.Advice, r.Leaving = "it is terminating", true

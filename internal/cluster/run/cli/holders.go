@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"keyturn.dev/keyturn/internal/cluster"
 	"keyturn.dev/keyturn/internal/cluster/explain/holders"
 	"keyturn.dev/keyturn/internal/cluster/explain/leak"
 	"keyturn.dev/keyturn/internal/cluster/observe/valuefile"
@@ -45,25 +47,26 @@ func (s Session) Holders(ctx context.Context, a Audit, format Format) (passed bo
 	for _, err := range report.Unread {
 		fmt.Fprintf(s.Err, "warning: the list is not complete: %s\n", printable.Text(err.Error()))
 	}
-	if a.OlderThan != nil {
-		report.Rows = s.keepOlder(report.Rows, q.Now.Add(-*a.OlderThan))
-	}
 	if a.Value != nil && len(a.Value.Text) >= revoked.MinLength {
 		concealInNames(report.Rows, string(a.Value.Text))
+	}
+	if a.OlderThan != nil {
+		report.Rows = s.keepOlder(report.Rows, q.Now.Add(-*a.OlderThan))
 	}
 	return len(report.Unread) == 0 && (a.OlderThan == nil || len(report.Rows) == 0), s.printHolders(report, a, format)
 }
 
 func (s Session) keepOlder(rows []holders.Row, limit time.Time) []holders.Row {
-	bounds := 0
+	var bounds []string
 	rows = slices.DeleteFunc(rows, func(r holders.Row) bool {
 		if !r.MayPredate(limit) && r.AtLeast {
-			bounds++
+			bounds = append(bounds, r.Namespace+"/"+cmp.Or(r.Object, r.Workload))
 		}
 		return !r.MayPredate(limit)
 	})
-	if bounds > 0 {
-		fmt.Fprintf(s.Err, "note: %d more may be that old, since only a lower bound of their age is known; run this without --older-than to see them\n", bounds)
+	if len(bounds) > 0 {
+		fmt.Fprintf(s.Err, "note: %d more may be that old, in %s, since only a lower bound of their age is known; run this without --older-than to see them\n",
+			len(bounds), printable.Text(cluster.Abridge(slices.Compact(slices.Sorted(slices.Values(bounds))))))
 	}
 	return rows
 }

@@ -240,3 +240,13 @@ func TestStatusShowsTheExpiryOfACertificateThatAWorkloadIgnores(t *testing.T) {
 		t.Errorf("in a namespace that has opted out, got:\n%s", out)
 	}
 }
+
+func TestHoldersNamesWhatMayBeOlderThanItSeems(t *testing.T) {
+	d := drill.New(t)
+	d.Add("Deployment/api", 1, "", "db")
+	out := d.Must(nil, func(s cli.Session) error {
+		_, err := s.Holders(t.Context(), auditOlderThan(90), cli.Table)
+		return err
+	})
+	d.ExpectLines(out, 1, "1 more may be that old, in apps/secret/db,")
+}

@@ -155,6 +155,11 @@ func (all *revoking) moveReaders(ctx context.Context) {
 }
 
 func (r *revoker) noteMoved(plan *rotate.Plan) {
+	for _, w := range plan.Inventory.Workloads {
+		if w.Test != "" && !w.Finished && !r.Now { // A check ends before the first reader moves.
+			r.moved[w.UID] = true
+		}
+	}
 	for _, step := range plan.Steps {
 		if step.Rolled != "" && !step.IsManual() || !step.Skip && (step.IsQueued() || r.getsItsTurn(step)) {
 			for _, id := range append([]cluster.Identity{step.Identity}, step.Rollouts...) {

@@ -111,6 +111,7 @@ func (w *waiter) note(o *outlook) {
 			end = h.until
 		}
 		switch who := w.name(h.who); {
+		case h.isCheck:
 		case h.who.Name == "":
 			lines = append(lines, "waiting, since "+h.Detail)
 		case isObject(h.who):
@@ -141,6 +142,13 @@ func (w *waiter) note(o *outlook) {
 			fmt.Fprintln(w.Err, printable.Text(line))
 		}
 	}
+	// A check's problem is told once, since its message changes with each run.
+	for _, problem := range o.checks {
+		if who := w.name(problem.Object.Key); !w.noted[who] {
+			w.noted[who] = true
+			fmt.Fprintln(w.Err, printable.Text(fmt.Sprintf("waiting for the check %s: %s", who, problem.Message)))
+		}
+	}
 }
 
 func (w *waiter) print(o *outlook, format Format) error {
@@ -155,6 +163,11 @@ func (w *waiter) print(o *outlook, format Format) error {
 	if o.halt != nil {
 		report.Halted = o.halt.Summary(w.Object)
 		verdict += fmt.Sprintf(" The rotation is Halted, since %s. Write a good value, or see `kubectl keyturn status -n %s`.", printable.Text(report.Halted), o.halt.Where.Namespace)
+	}
+	for _, problem := range o.checks {
+		if !report.Gone {
+			verdict += printable.Text(fmt.Sprintf(" The check %s has failed; see `kubectl keyturn status -n %s`.", problem.Object.Key, problem.Object.Namespace))
+		}
 	}
 	return w.printPlaces(format, report, verdict)
 }

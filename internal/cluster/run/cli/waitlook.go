@@ -119,6 +119,9 @@ func (w *waiter) lookAtReaders(ctx context.Context, o *outlook, s *subject) {
 			w.add(o, Remains, retire.Obstacle{Object: r.Object, Why: r.Why, Advice: r.Advice})
 		}
 	}
+	if pins := w.planOf(ctx, o, s.inv).Pins; pins != nil {
+		o.checks = append(o.checks, pins.TestProblems(w.Object)...)
+	}
 	for _, doubt := range s.Cached(s.inv) {
 		if h := w.add(o, Unknown, doubt); h != nil {
 			h.lasts = true

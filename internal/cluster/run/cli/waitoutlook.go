@@ -22,6 +22,8 @@ type hindrance struct {
 	lasts bool
 	// until is when it ends if nothing fails, or zero if that is not known.
 	until time.Time
+	// isCheck means one of the Jobs that keyturn runs, which come and go.
+	isCheck bool
 }
 
 func (h hindrance) blocks() bool { return h.Result != Dormant }
@@ -33,6 +35,8 @@ type outlook struct {
 	workloads   map[cluster.Key]*cluster.Workload
 	// owners has the workload of each pod.
 	owners map[cluster.Key]cluster.Key
+	// ofChecks has the Jobs that keyturn runs, and their pods.
+	ofChecks map[cluster.Key]bool
 	// listed has all that is found, and says whether it blocks.
 	listed map[cluster.Key]bool
 	// plans has those of the namespaces that needed one.
@@ -42,6 +46,8 @@ type outlook struct {
 	subjects []*subject
 	found    []hindrance
 	halt     *standing.Halt
+	// checks has the problems of the subjects' checks.
+	checks []cluster.Problem
 	// left has the ways back that stand in the way only if they cannot be closed.
 	left map[*cluster.Inventory][]retire.WayBack
 	// isProved means that some reader has shown that the new value works.
@@ -52,14 +58,19 @@ func newOutlook(inventories []*cluster.Inventory) *outlook {
 	o := &outlook{
 		inventories: inventories, pods: map[cluster.Key]*cluster.Pod{}, workloads: map[cluster.Key]*cluster.Workload{},
 		listed: map[cluster.Key]bool{}, plans: map[string]*rotate.Plan{}, owners: map[cluster.Key]cluster.Key{},
-		left: map[*cluster.Inventory][]retire.WayBack{},
+		left: map[*cluster.Inventory][]retire.WayBack{}, ofChecks: map[cluster.Key]bool{},
 	}
 	for _, inv := range inventories {
 		for _, pod := range inv.Pods {
 			o.pods[pod.Key], o.owners[pod.Key] = pod, inv.Top(pod.Identity).Key
+			if job := inv.Workloads[pod.Owner]; job != nil && job.Test != "" {
+				o.ofChecks[pod.Key] = true
+			}
 		}
 		for _, w := range inv.Workloads {
-			o.workloads[w.Key] = w
+			if o.workloads[w.Key] = w; w.Test != "" {
+				o.ofChecks[w.Key] = true
+			}
 		}
 	}
 	return o
@@ -99,7 +110,7 @@ func (o *outlook) earlier() (finders []leak.Finder) {
 // add lists a pod or a workload once, and returns nil the second time. One that starts no pod by itself is Dormant.
 func (w *waiter) add(o *outlook, result PlaceResult, obstacle retire.Obstacle) *hindrance {
 	key := obstacle.Object
-	h := hindrance{Place: Place{Object: key.String(), Result: result, Detail: obstacle.Why, Advice: obstacle.Advice}, who: key, until: obstacle.Until}
+	h := hindrance{Place: Place{Object: key.String(), Result: result, Detail: obstacle.Why, Advice: obstacle.Advice}, who: key, until: obstacle.Until, isCheck: o.ofChecks[key]}
 	if w.Namespace == "" {
 		h.Namespace = key.Namespace
 	}
