@@ -65,7 +65,8 @@ func (s Session) keepOlder(rows []holders.Row, limit time.Time) []holders.Row {
 		return !r.MayPredate(limit)
 	})
 	if len(bounds) > 0 {
-		fmt.Fprintf(s.Err, "note: %d more may be that old, in %s, since only a lower bound of their age is known; run this without --older-than to see them\n",
+		fmt.Fprintf(s.Err, "note: the age of %d more, in %s, is only a lower bound. "+
+			"`kubectl keyturn history -n NAMESPACE NAME` shows when one was last rotated; if it has no row, ask whoever issued it\n",
 			len(bounds), printable.Text(cluster.Abridge(slices.Compact(slices.Sorted(slices.Values(bounds))))))
 	}
 	return rows

@@ -113,9 +113,9 @@ func (all *revoking) verdict(isGone bool) string {
 		what += " (" + cluster.Abridge(all.Keys) + ")"
 	}
 	if all.Namespace == "" {
-		nowhere = "in no namespace"
+		nowhere = "gone from every namespace"
 	}
-	verdict := "is " + nowhere + ". Switch it off in the database or service once `kubectl keyturn wait` exits 0, or now if the leak is worse than an outage."
+	verdict := "is " + nowhere + ". If the database or service still takes it, switch it off once `kubectl keyturn wait` exits 0, or now if the leak is worse than an outage."
 	switch {
 	case !isGone && all.DryRun:
 		verdict = "would not be gone. After the real run, remove it from the places that remain."
@@ -124,8 +124,8 @@ func (all *revoking) verdict(isGone bool) string {
 	case all.DryRun:
 		verdict = "would then be " + nowhere + "."
 	}
-	// keyturn cannot know which value leaked, and an operator may not have written the new one yet.
-	if isGone && !all.keptSince.IsZero() {
+	// Unless it is told, keyturn cannot know which value leaked, and an operator may not have written the new one yet.
+	if isGone && all.Value == nil && !all.keptSince.IsZero() {
 		verdict += " The value written at " + all.keptSince.UTC().Format(time.RFC3339) + " is still in use, so be sure that it is not the one that leaked."
 	}
 	if len(all.skipped) > 0 {

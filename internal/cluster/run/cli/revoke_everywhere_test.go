@@ -75,7 +75,7 @@ func TestRevokeInAllNamespaces(t *testing.T) {
 	reports.write("dsn", "url", urlWith(fresh))
 	home.ExpectLines(home.expectRevoke(false, inAllNamespaces, request), 1, "reports ", "Pod/nightly-", "remains")
 	reports.later(func() { reports.Redeploy("Deployment/nightly") })
-	home.ExpectLines(home.expectRevoke(true, inAllNamespaces, request), 1, "is in no namespace")
+	home.ExpectLines(home.expectRevoke(true, inAllNamespaces, request), 1, "is gone from every namespace")
 }
 
 func (term terminal) expectRefusalInAll(request cli.Revocation, want string) {

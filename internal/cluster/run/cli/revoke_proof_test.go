@@ -167,3 +167,12 @@ func TestRevokeWithATypoStopsAtOneReader(t *testing.T) {
 		})
 	}
 }
+
+func TestRevokeDoesNotAskWhichValueLeakedIfItWasTold(t *testing.T) {
+	in := newLeakIncident(t)
+	in.Set("db", "a", fresh)
+	in.Pass(5 * time.Minute)
+	out := in.expectRevoke(true, nil, cli.Revocation{Keys: []string{"a"}, Value: drill.ValueFile(leaked)})
+	in.ExpectLines(out, 1, "is nowhere in namespace apps")
+	in.ExpectLines(out, 0, "be sure")
+}
