@@ -42,6 +42,8 @@ type waiter struct {
 	// searchedFor is how many earlier values the last search knew of, or -1.
 	searchedFor int
 	noted       map[string]bool
+	// checks has the problems of checks at the last look.
+	checks []cluster.Problem
 	// seen has the pods that a search has found with an earlier value.
 	seen map[types.UID]retire.Obstacle
 }
@@ -142,13 +144,13 @@ func (w *waiter) note(o *outlook) {
 			fmt.Fprintln(w.Err, printable.Text(line))
 		}
 	}
-	// A check's problem is told once, since its message changes with each run.
+	// A check's problem is told when it begins, since its message changes with each run.
 	for _, problem := range o.checks {
-		if who := w.name(problem.Object.Key); !w.noted[who] {
-			w.noted[who] = true
-			fmt.Fprintln(w.Err, printable.Text(fmt.Sprintf("waiting for the check %s: %s", who, problem.Message)))
+		if !slices.ContainsFunc(w.checks, func(told cluster.Problem) bool { return told.Object.Key == problem.Object.Key }) {
+			fmt.Fprintln(w.Err, printable.Text(fmt.Sprintf("waiting for the check %s: %s", w.name(problem.Object.Key), problem.Message)))
 		}
 	}
+	w.checks = o.checks
 }
 
 func (w *waiter) print(o *outlook, format Format) error {
