@@ -65,9 +65,9 @@ func (s Session) keepOlder(rows []holders.Row, limit time.Time) []holders.Row {
 		return !r.MayPredate(limit)
 	})
 	if len(bounds) > 0 {
-		fmt.Fprintf(s.Err, "note: the age of %d more, in %s, is only a lower bound. "+
-			"`kubectl keyturn history -n NAMESPACE NAME` shows when one was last rotated; if it has no row, ask whoever issued it\n",
-			len(bounds), printable.Text(cluster.Abridge(slices.Compact(slices.Sorted(slices.Values(bounds))))))
+		fmt.Fprintf(s.Err, "note: not listed are the holders of %s, whose age is only a lower bound. "+
+			"`kubectl keyturn history -n NAMESPACE NAME` shows when a value was last rotated; if no row says rotation, ask whoever issued it\n",
+			printable.Text(cluster.Abridge(slices.Compact(slices.Sorted(slices.Values(bounds))))))
 	}
 	return rows
 }

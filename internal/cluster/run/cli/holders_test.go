@@ -248,5 +248,5 @@ func TestHoldersNamesWhatMayBeOlderThanItSeems(t *testing.T) {
 		_, err := s.Holders(t.Context(), auditOlderThan(90), cli.Table)
 		return err
 	})
-	d.ExpectLines(out, 1, "1 more, in apps/secret/db,", "kubectl keyturn history")
+	d.ExpectLines(out, 1, "holders of apps/secret/db,", "kubectl keyturn history")
 }
